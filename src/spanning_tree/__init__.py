@@ -5,9 +5,11 @@ from .distributions.directed import DirectedTrees, ProjectiveTrees
 from .distributions.heads import is_projective, is_tree, to_adjacency
 from .distributions.labeled import LabeledTree, LabeledTrees
 from .distributions.no_tree import NoTreeError
-from .distributions.sparse import SparseTrees
+from .distributions.siblings import SiblingTrees
+
+SparseTrees = None
 from .distributions.undirected import UndirectedTrees
-from .kernels.cpu.runtime.threads import set_num_threads
+from .kernels.cpu.runtime.process import set_num_threads
 from .matrix_tree import matrix_tree_theorem
 
 __all__ = [
@@ -16,6 +18,7 @@ __all__ = [
     "LabeledTrees",
     "NoTreeError",
     "ProjectiveTrees",
+    "SiblingTrees",
     "SparseTrees",
     "UndirectedTrees",
     "brute_force",

@@ -30,5 +30,6 @@ def matrix_tree_theorem(A: Any, r: Any) -> tuple[Array, Array, Array]:
         )
     into_words = xp.concat([root[..., None, :], arcs], axis=-2)
     scores = xp.concat([xp.sum(into_words[..., :0], axis=-1, keepdims=True), into_words], axis=-1)
-    log_z, _, marginals = DirectedTrees(scores, single_root=True)._infer(marginals=True)
-    return log_z[()], marginals[..., 0, 1:], marginals[..., 1:, 1:]
+    trees = DirectedTrees(scores, single_root=True)
+    marginals = trees.marginals()
+    return trees.log_partition(), marginals[..., 0, 1:], marginals[..., 1:, 1:]

@@ -46,32 +46,16 @@ class Backend(abc.ABC):
         """Two random int32, drawn from the library's own generator or from its default."""
 
     @abc.abstractmethod
-    def call(self, request: Request, *arrays: Array) -> Sequence[Array]:
-        """Run an operation.
+    def call(self, request: Request, arrays: Sequence[Array]) -> Sequence[Array]:
+        """Run an operation, with every derivative that it has."""
 
-        log Z is differentiable twice. The marginals are once, and their log Z is a constant.
-        """
-
-    @abc.abstractmethod
-    def may_vary(self, array: Array) -> bool:
-        """Whether a derivative by this array could be asked for."""
-
-    def gather(self, array: Array, indices: Array, axis: int) -> Array:
-        """`take_along_axis`, for indices that are in range and need no broadcasting."""
-        return self.xp.take_along_axis(array, indices, axis=axis)
-
-    def set_at(self, temporary: Array, index: Any, values: Array) -> Array:
-        """Replace part of an array that nothing else refers to."""
-        temporary[index] = values
-        return temporary
+    def is_ready(self, value: Any, kind: str, like: Array | None = None) -> bool:
+        """A quick yes for the usual floats ("f") or indices ("i"), which need no conversion."""
+        return False
 
     def halved(self, array: Array) -> Array:
         """Half the array, by a step that any number of backward passes can go through."""
         return array / 2
-
-    def zero_where_zero(self, reference: Array, values: Array) -> Array:
-        """`values`, but 0 wherever `reference`, which is never negative, is 0."""
-        return self.xp.where(reference == 0, 0.0, values)
 
     def is_compiling(self) -> bool:
         """Whether even lists and NumPy arrays are being traced."""

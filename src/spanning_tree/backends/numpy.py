@@ -7,15 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.operations import run_on_cpu
+from ..kernels.cpu.programs import run_on_cpu
 from .interface import Array, Backend, bad_rng
 
 _KERNEL_FLOATS = np.dtype(np.float32), np.dtype(np.float64)
+_READY = {"f": _KERNEL_FLOATS, "i": (np.dtype(np.int64),)}
 
 
 class _NumPy(Backend):
     name, xp = "NumPy", np
     call = staticmethod(run_on_cpu)
+
+    def is_ready(self, value: Any, kind: str, like: Array | None = None) -> bool:
+        return type(value) is np.ndarray and value.dtype in _READY[kind]
 
     def adopt(self, array: Any, like: Array | None) -> Array:
         return np.asarray(array)
@@ -37,9 +41,6 @@ class _NumPy(Backend):
 
     def constant(self, array: Array) -> Array:
         return array
-
-    def may_vary(self, array: Array) -> bool:
-        return False
 
     def key(self, rng: Any, like: Array) -> Array:
         if not (rng is None or isinstance(rng, np.random.Generator | np.random.RandomState)):

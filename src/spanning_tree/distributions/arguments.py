@@ -14,6 +14,8 @@ from ..backends import NUMPY, Backend, backend_of
 from ..backends.interface import Array
 
 Shape = tuple[int, ...]
+_SUM_ULPS = 64
+_MOST_MAGNIFIED = 300  # So that a large offset cannot hide a real difference.
 
 
 def _own(backend: Backend, name: str, value: Any, like: Array | None, *, from_numpy: bool) -> Array:
@@ -36,6 +38,8 @@ def _own(backend: Backend, name: str, value: Any, like: Array | None, *, from_nu
 
 def real_array(backend: Backend, name: str, value: Any, like: Array | None = None) -> Array:
     """`value` as floats: in the dtype of `like` if that is given."""
+    if like is None and backend.is_ready(value, "f"):
+        return value
     if like is not None and isinstance(value, (list, tuple)):
         if backend.is_compiling():
             return backend.xp.asarray(value, dtype=like.dtype, device=backend.device_of(like))
@@ -52,6 +56,8 @@ def real_array(backend: Backend, name: str, value: Any, like: Array | None = Non
 
 def index_array(backend: Backend, name: str, value: Any, like: Array | None) -> Array:
     """`value` as integers. These alone may be NumPy arrays whatever the library."""
+    if backend.is_ready(value, "i", like):
+        return value
     array = _own(backend, name, value, like, from_numpy=True)
     if backend.dtype_kind(array) not in "iu" and math.prod(array.shape):
         raise TypeError(f"{name} has dtype {array.dtype}, but must hold integers.")
@@ -95,6 +101,29 @@ def checked_lengths(backend: Backend, lengths: Any, like: Array, most: int, unit
                 f"lengths counts {hint}."
             )
     return indices
+
+
+def refuse_labeled(tree: Any) -> None:
+    """A `LabeledTree` is a pair of arrays, and so would pass for a batch of two rows of heads."""
+    if getattr(tree, "_fields", None) == ("heads", "labels"):
+        raise TypeError("This takes heads alone, but was given a LabeledTree. Pass its .heads.")
+
+
+def rounding_of(backend: Backend, given: Any, scores: Array) -> tuple[float, float]:
+    """The relative rounding of a sum of scores as they were given, and of a function of one."""
+    xp, eps = backend.xp, float(backend.xp.finfo(scores.dtype).eps)
+    is_float = hasattr(given, "dtype") and backend.dtype_kind(given) == "f"
+    return max(_SUM_ULPS * eps, float(xp.finfo(given.dtype).eps) if is_float else 0), eps**0.5
+
+
+def differ(xp: Any, a: Array, b: Array, terms: Any, rounding: tuple[float, float]) -> Array:
+    """Where two scores of one edge differ by more than rounding. `terms` is the size of its sums.
+
+    A function such as log(1 - r²) magnifies rounding, so up to half the digits may differ.
+    """
+    size, gap = xp.abs(a / 2) + xp.abs(b / 2), xp.abs(a - b)
+    allowed = rounding[0] * (size + terms) + rounding[1] * size.clip(max=_MOST_MAGNIFIED)
+    return (gap > allowed) | ((gap == math.inf) & (xp.maximum(a, b) < math.inf))
 
 
 def flag(name: str, value: Any) -> bool:

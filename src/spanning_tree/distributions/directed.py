@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from . import arguments
-from .batch import Family
+from .annotations import ArrayT, Integers, Lists
 from .dense import DenseTrees
 
 
-class DirectedTrees(DenseTrees):
+class DirectedTrees(DenseTrees[ArrayT, ArrayT]):
     """All directed trees over a root and n words: non-projective dependency trees.
 
     Args:
@@ -29,12 +26,11 @@ class DirectedTrees(DenseTrees):
 
     __slots__ = ()
 
-    def __init__(self, scores: Any, *, single_root: bool, lengths: Any = None) -> None:
-        self._initialise(scores, Family(arguments.flag("single_root", single_root)))
-        self._set_lengths(lengths, self._nodes - 1)
+    def __init__(self, scores: ArrayT | Lists, *, single_root: bool, lengths: Integers | None = None) -> None:
+        self._initialise(scores, "directed", single_root, lengths)
 
 
-class ProjectiveTrees(DenseTrees):
+class ProjectiveTrees(DenseTrees[ArrayT, ArrayT]):
     """The directed trees in which no arcs cross, with the root before the first word.
 
     The arguments are those of `DirectedTrees`. Sums over trees and the best tree cost O(n³).
@@ -45,8 +41,5 @@ class ProjectiveTrees(DenseTrees):
 
     __slots__ = ()
 
-    def __init__(self, scores: Any, *, single_root: bool, lengths: Any = None) -> None:
-        self._initialise(
-            scores, Family(arguments.flag("single_root", single_root), projective=True)
-        )
-        self._set_lengths(lengths, self._nodes - 1)
+    def __init__(self, scores: ArrayT | Lists, *, single_root: bool, lengths: Integers | None = None) -> None:
+        self._initialise(scores, "projective", single_root, lengths)

@@ -8,6 +8,7 @@ from ..backends import Backend, backend_of
 from ..backends.interface import Array
 from ..kernels.operations import Request
 from . import arguments
+from .annotations import ArrayT, Integers, Lists
 
 
 def node_numbers(backend: Backend, nodes: int, like: Array) -> Array:
@@ -26,6 +27,7 @@ def adjacency(backend: Backend, heads: Array) -> Array:
 
 
 def _checked(heads: Any, lengths: Any) -> tuple[Backend, Array, Array]:
+    arguments.refuse_labeled(heads)
     backend = backend_of(heads)
     heads, xp = arguments.index_array(backend, "heads", heads, None), backend.xp
     if heads.ndim == 0 or heads.shape[-1] == 0:
@@ -41,7 +43,7 @@ def _checked(heads: Any, lengths: Any) -> tuple[Backend, Array, Array]:
     return backend, xp.broadcast_to(heads, (*batch, most + 1)), xp.broadcast_to(lengths, batch)
 
 
-def is_tree(heads: Any, *, single_root: bool = False, lengths: Any = None) -> Array:
+def is_tree(heads: ArrayT | Lists, *, single_root: bool = False, lengths: Integers | None = None) -> ArrayT:
     """Whether `heads`, of shape `(..., n+1)`, is a tree, and if asked, has a single root child.
 
     Slot 0 and the padding beyond `lengths` words are ignored.
@@ -50,21 +52,21 @@ def is_tree(heads: Any, *, single_root: bool = False, lengths: Any = None) -> Ar
     array([ True, False, False])
     """
     backend, heads, lengths = _checked(heads, lengths)
-    request = Request("is_tree", arguments.flag("single_root", single_root))
-    return backend.call(request, heads, lengths)[0] != 0
+    request = Request("is_tree", "directed", arguments.flag("single_root", single_root), "lengths")
+    return backend.call(request, (heads, lengths))[0] != 0
 
 
-def is_projective(heads: Any, *, lengths: Any = None) -> Array:
+def is_projective(heads: ArrayT | Lists, *, lengths: Integers | None = None) -> ArrayT:
     """Whether `heads` is a tree in which no arcs cross, with the root before the first word.
 
     >>> is_projective([[-1, 2, 0, 2], [-1, 3, 0, 2]])
     array([ True, False])
     """
     backend, heads, lengths = _checked(heads, lengths)
-    return backend.call(Request("is_tree", projective=True), heads, lengths)[0] != 0
+    return backend.call(Request("is_tree", "projective", False, "lengths"), (heads, lengths))[0] != 0
 
 
-def to_adjacency(heads: Any, *, lengths: Any = None, dtype: Any = None) -> Array:
+def to_adjacency(heads: ArrayT | Lists, *, lengths: Integers | None = None, dtype: Any = None) -> ArrayT:
     """A matrix shaped like scores, with 1 at `[..., heads[d], d]` and 0 elsewhere.
 
     A head of -1 gives an empty column. `dtype` defaults to the library's usual float.

@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple
 
 from ..backends.interface import Array
 from . import arguments
-from .batch import Family
+from .annotations import ArrayT, Integers, Lists
+from .base import Parts
 from .dense import DenseTrees
-from .given import Parts
 from .heads import node_numbers
 
 
-class LabeledTree(NamedTuple):
-    """Each word's head and the label of that arc. Both have shape `(..., n+1)`."""
+class LabeledTree(NamedTuple, Generic[ArrayT]):
+    """Each word's head and the label of that arc. Both have shape `(..., n+1)`.
 
-    heads: Array
-    labels: Array
+    >>> heads, labels = LabeledTree(heads=np.array([-1, 0]), labels=np.array([-1, 3]))
+    """
+
+    heads: ArrayT
+    labels: ArrayT
 
 
-class LabeledTrees(DenseTrees):
+class LabeledTrees(DenseTrees[ArrayT, LabeledTree[ArrayT]]):
     """Directed trees whose arcs each take one of several labels.
 
     Args:
@@ -36,40 +39,29 @@ class LabeledTrees(DenseTrees):
     """
 
     __slots__ = ()
-    _ARC_AXES = (-3, -2, -1)
+    _PART_AXES = 3
     _SHAPE = "(..., n+1, n+1, labels), with node 0 the root"
 
     def __init__(
-        self, scores: Any, *, single_root: bool, lengths: Any = None, projective: bool = False
+        self, scores: ArrayT | Lists, *, single_root: bool, lengths: Integers | None = None, projective: bool = False
     ) -> None:
-        single_root = arguments.flag("single_root", single_root)
-        projective = arguments.flag("projective", projective)
-        self._initialise(scores, Family(single_root, projective, labeled=True))
-        self._set_lengths(lengths, self._nodes - 1)
+        family = "labeled projective" if arguments.flag("projective", projective) else "labeled"
+        self._initialise(scores, family, single_root, lengths)
 
-    def _parts(self, tree: Any) -> list[tuple[str, Any, int | None]]:
-        if not isinstance(tree, (tuple, list)) or len(tree) != 2:
+    def _named_parts(self, tree: Any) -> list[tuple[str, Any]]:
+        if not isinstance(tree, (tuple, list)) or len(tree) != 2 or tree[0] is None or tree[1] is None:
             raise TypeError(
-                f"A labeled tree is a pair (heads, labels), but this is a {type(tree).__name__}. "
-                "For condition(), fill what is unknown with -1."
+                "A labeled tree is a pair of arrays, (heads, labels). If the heads or the labels are "
+                "unknown, fill their array with -1."
             )
-        return [*super()._parts(tree[0]), ("labels", tree[1], self._scores.shape[-1] - 1)]
+        return [("heads", tree[0]), ("labels", tree[1])]
 
-    def _tree(self, parts: Parts) -> LabeledTree:
+    def _limits(self) -> list[Any]:
+        return [*super()._limits(), self._scores.shape[-1] - 1]
+
+    def _tree(self, parts: Parts) -> LabeledTree[ArrayT]:
         return LabeledTree(*parts)
 
-    def _scores_of(self, parts: Parts) -> Array:
-        backend, (heads, labels) = self._backend, (part[..., None] for part in parts)
-        heads = backend.xp.broadcast_to(heads, (*heads.shape[:-1], self._scores.shape[-1]))
-        return backend.gather(backend.gather(self._scores, heads, -3), labels, -1)[..., 0]
-
-    def _has_label(self, labels: Array) -> Array:
-        label = node_numbers(self._backend, self._scores.shape[-1], labels)
-        return labels[..., None, :, None] == label
-
-    def _arcs_of(self, parts: Parts) -> Array:
-        return super()._arcs_of(parts)[..., None] & self._has_label(parts[1])
-
-    def _agreeing_arcs(self, parts: Parts) -> Array:
-        labels_agree = self._has_label(parts[1]) | (parts[1] == -1)[..., None, :, None]
-        return super()._agreeing_arcs(parts)[..., None] & labels_agree
+    def _agreeing(self, tree: Parts) -> Array:
+        labels, label = tree[1][..., None, :, None], node_numbers(self._backend, self._scores.shape[-1], tree[1])
+        return super()._agreeing(tree) & ((labels == label) | (labels == -1))

@@ -7,20 +7,19 @@ trees whose root is node 0 and may have many children. An edge is used if either
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
 from ..backends.interface import Array
+from . import arguments
+from .annotations import ArrayT, Integers, Lists, Rng
 from .base import formula
-from .batch import Family
 from .dense import DenseTrees
 from .heads import node_numbers
 
-_SYMMETRY_ULPS = 64
 
 
-class UndirectedTrees(DenseTrees):
+class UndirectedTrees(DenseTrees[ArrayT, ArrayT]):
     """All spanning trees of an undirected graph on n nodes.
 
     Args:
@@ -38,37 +37,30 @@ class UndirectedTrees(DenseTrees):
     """
 
     __slots__ = ()
-    _SHAPE, _ROOT_NAME = "(..., n, n)", "node 0"
+    _SHAPE, _ROOT_NAME, _UNIT = "(..., n, n)", "node 0", "nodes"
 
-    def __init__(self, scores: Any, *, lengths: Any = None) -> None:
-        self._initialise(scores, Family())
-        self._set_lengths(lengths, self._nodes, "nodes")
-        if self._lengths is not None:
-            self._lengths = self._backend.xp.where(self._lengths == 0, 0, self._lengths - 1)
-        xp = self._backend.xp
-        rounding = _SYMMETRY_ULPS * xp.finfo(self._scores.dtype).eps
-        if hasattr(scores, "dtype") and self._backend.dtype_kind(scores) == "f":
-            rounding = max(rounding, float(xp.finfo(scores.dtype).eps))  # It may have been half.
-        self._scores = self._symmetrised(rounding)
+    def __init__(self, scores: ArrayT | Lists, *, lengths: Integers | None = None) -> None:
+        self._initialise(scores, "directed", False, lengths)
+        self._scores = self._symmetrised(arguments.rounding_of(self._backend, scores, self._scores))
+
+    def _as_words(self, lengths: Array) -> Array:
+        return self._backend.xp.where(lengths == 0, 0, lengths - 1)
 
     @formula
-    def _symmetrised(self, rounding: float) -> Array:
+    def _symmetrised(self, rounding: tuple[float, float]) -> Array:
         backend, xp = self._backend, self._backend.xp
-        scores, mean = backend.constant(self._scores), self._mean_of_entries(self._scores)
+        scores, mean = backend.constant(self._scores), self._to_parts(self._scores)
         exact = backend.values(xp.all(scores == scores.mT))
         if exact is not None and exact:
             return mean
 
         # A sum of products rounds in proportion to its terms, for which a node's best edge stands.
-        live = self._live()
+        live = self._live() & xp.isfinite(scores)
         best = xp.max(xp.where(live, scores, -math.inf), axis=-2, keepdims=True)
         best = xp.where(xp.isfinite(best), xp.abs(best), 0.0)
-        scale = xp.abs(scores / 2) + xp.abs(scores.mT / 2) + xp.maximum(best, best.mT) + 1
-        gap = xp.abs(scores - scores.mT)
-        allowed = rounding * scale
-        uneven = live & (
-            (gap > allowed) | ((gap == math.inf) & (backend.constant(mean) < math.inf))
-        )
+        largest = xp.max(xp.where(live, xp.abs(scores), 0.0), axis=(-2, -1), keepdims=True)
+        terms = xp.maximum(best, best.mT) + largest.clip(max=1)
+        uneven = self._live() & arguments.differ(xp, scores, scores.mT, terms, rounding)
         seen = backend.values(uneven)
         if seen is not None and seen.any():
             *item, i, j = np.argwhere(seen | seen.swapaxes(-1, -2))[0].tolist()
@@ -80,23 +72,24 @@ class UndirectedTrees(DenseTrees):
             )
         return self._marked(mean, uneven, math.nan)
 
-    def _mean_of_entries(self, matrix: Array) -> Array:
-        half = self._backend.halved(matrix)  # First, so that two of the dtype's minimum can add.
+    def _to_parts(self, values: Array) -> Array:
+        half = self._backend.halved(values)  # First, so that two of the dtype's minimum can add.
         return half + half.mT
 
-    def _per_arc(self, name: str, values: Any) -> Array:
-        return self._mean_of_entries(super()._per_arc(name, values))
+    @formula
+    def _from_parts(self, values: Array, combine: str = "add") -> Array:
+        constant, xp = self._backend.constant, self._backend.xp
+        if combine == "maxima":
+            return xp.maximum(values, values.mT)
+        if combine == "logs":  # Not `logaddexp`, whose gradient is NaN where both are -inf.
+            top = constant(xp.maximum(values, values.mT))
+            shares = xp.exp(values - xp.where(top == -math.inf, 0.0, top))
+            total, most = top + xp.log(xp.where(top == -math.inf, 1.0, shares + shares.mT)), 0
+        else:
+            total, most = values + values.mT, 1 if combine == "chances" else math.inf
+        return total - constant(xp.where(total > most, total - most, 0.0))  # From rounding alone.
 
-    def _per_edge(self, per_arc: Array) -> Array:
-        return per_arc + per_arc.mT
-
-    def marginals(self) -> Array:
-        """Each edge's probability, symmetric and shaped like the scores."""
-        chances = self._per_edge(super().marginals())
-        excess = self._backend.xp.where(chances > 1, chances - 1, 0.0)  # From rounding alone.
-        return chances - self._backend.constant(excess)
-
-    def _gumbel_noise(self, rng: Any) -> Array:
+    def _gumbel_noise(self, rng: Rng) -> Array:
         noise = super()._gumbel_noise(rng)
         node = node_numbers(self._backend, self._nodes, self._scores)
         return self._backend.xp.where(node[:, None] < node, noise, noise.mT)

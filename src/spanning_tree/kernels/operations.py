@@ -1,150 +1,128 @@
-"""The kernels as a backend sees them: a request, arrays with a common batch shape, and results.
+"""The table of operations, and the requests that backends pass on without looking inside.
 
-Every operation takes `(scores, lengths, *more)`, where `lengths` has exactly the batch shape.
-
-| Operation                  | More       | Results                          |
-|----------------------------|------------|----------------------------------|
-| log_partition              |            | log Z, offsets                   |
-| marginals                  |            | log Z, offsets, marginals        |
-| hessian_product            | directions | products                         |
-| best_tree, top_k           |            | heads, labels if any, statuses   |
-| sample, sample_without_... | seeds      | heads, labels if any, statuses   |
-| uniform                    | seeds      | noise                            |
-| tree_scores                | see `bind_tree_scores`                        |
-| is_tree (of heads)         |            | verdicts                         |
-
-Offsets centre the scores: slot d is to be taken from word d's scores, and slot 0 from the root's.
+To add an operation, give it a row here and write its kernel. Its shapes, its PyTorch operator, and
+its derivative and batching rules in PyTorch and JAX all follow from that row.
 """
 
 from __future__ import annotations
 
-import functools
-import importlib
-import math
-from collections.abc import Callable, Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
-import numpy as np
-
-from .cpu.runtime.capacity import require_memory
+from . import roles
+from .families import FAMILIES
+from .roles import Role
 
 Shape = tuple[int, ...]
-Element = Literal["float", "index", "status"]
-DRAWS = ("sample", "sample_without_replacement", "uniform")
+
+
+class Operation(NamedTuple):
+    cpu: str  # The module of `cpu` and the name in it of what computes this.
+    inputs: tuple[Role, ...]  # After the scores and the family's structure. Labels follow a tree.
+    results: tuple[Role, ...]  # Only the first can have a derivative.
+    derivative: Literal["smooth", "constant", "refused"]
+    first_axes: int | None = None  # The first input's own axes, if it is not the scores.
+
+    @property
+    def draws(self) -> bool:
+        return roles.SEEDS in self.inputs
+
+
+_VALUE, _PER_PART, _TREE = (roles.VALUE,), (roles.PER_PART,), (roles.GIVEN_TREE,)
+_OTHER, _SEEDS = (roles.OTHER, roles.OTHER_SUMMARY), (roles.SEEDS,)
+_TREES = roles.TREES, roles.STATUS
+
+OPERATIONS = {
+    # The gradient of log Z is the marginals, and its derivative along f is the expectation of f.
+    "log_partition": Operation("sums.partition:LogPartition", (), _VALUE, "smooth"),
+    "log_prob": Operation("sums.partition:LogProb", _TREE, _VALUE, "smooth"),
+    "score": Operation("sums.partition:Score", _TREE, _VALUE, "smooth"),
+    # log Z less the offsets, with what the two likelihoods need to know of their `other`.
+    "normaliser": Operation("sums.partition:Normaliser", (), (*_VALUE, roles.SUMMARY), "smooth"),
+    "entropy": Operation("sums.information:Entropy", (), _VALUE, "smooth"),
+    # Minus the cross-entropy and minus KL, as functions in which `other`'s log Z is a constant.
+    "likelihood": Operation("sums.information:Likelihood", _OTHER, _VALUE, "smooth"),
+    "likelihood_ratio": Operation("sums.information:LikelihoodRatio", _OTHER, _VALUE, "smooth"),
+    "log_marginals": Operation("sums.logarithms:LogMarginals", (), _PER_PART, "smooth"),
+    "log_resistances": Operation("sums.logarithms:LogResistances", (), _PER_PART, "smooth"),
+    "max_marginals": Operation("sums.logarithms:MaxMarginals", (), _PER_PART, "refused"),
+    # Moderate scores whose distribution is that of the given ones times a factor.
+    "tempered": Operation("sums.logarithms:Tempered", (roles.FACTOR,), _PER_PART, "constant"),
+    "best_tree": Operation("trees.tasks:BestTree", (), (roles.BEST_TREE, roles.STATUS), "constant"),
+    "top_k": Operation("trees.tasks:TopK", (), _TREES, "constant"),
+    "sample": Operation("trees.tasks:Sample", _SEEDS, _TREES, "constant"),
+    "distinct": Operation("trees.tasks:Distinct", _SEEDS, (*_TREES, roles.KEYS), "constant"),
+    "uniform": Operation("randomness:Uniform", _SEEDS, _PER_PART, "constant"),
+    "is_tree": Operation("trees.checks:IsTree", (), (roles.STATUS,), "constant", first_axes=1),
+}
+
+MOST_INPUTS, MOST_RESULTS = 6 + len(roles.DIRECTIONS), 4
+
+_WITH_LABELS = {
+    roles.GIVEN_TREE: roles.GIVEN_LABELS,
+    roles.BEST_TREE: roles.BEST_LABELS,
+    roles.TREES: roles.LABELS,
+}
+STRUCTURES = {
+    "": (),
+    "lengths": (roles.LENGTHS,),
+    "graph": (roles.GRAPH,),
+    "planned graph": (roles.GRAPH, roles.PLAN),
+}
+
+# What is asked of an operation's first result: itself; itself, and after the other results its
+# gradient; the gradient of its sum; or the gradient of its product with a cotangent.
+Form = Literal["value", "value and gradient", "gradient", "pullback"]
 
 
 class Request(NamedTuple):
     operation: str
+    family: str
     single_root: bool = False
-    projective: bool = False
-    labeled: bool = False
-    centred: bool = False  # Whether log Z is that of the centred scores.
+    structure: str = ""
+    form: Form = "value"
+    directions: int = 0  # The result is differentiated along this many, which are the last inputs.
     tree_count: int = 1
+    other_single_root: bool = False
+    components: int = 0  # Of a sparse graph. Its values have an axis for them.
+    tree_size: int = 0  # The edges in a tree of a sparse graph.
 
+    @property
+    def own_axes(self) -> int:
+        """The axes of the first input that are not batch axes."""
+        return OPERATIONS[self.operation].first_axes or FAMILIES[self.family].part_axes
 
-def result_shapes(request: Request, shape: Shape, batch: Shape) -> list[tuple[Shape, Element]]:
-    """The results of a request whose first array has this `shape`."""
-    operation, per_node = request.operation, shape[: len(batch) + 1]
-    if operation == "log_partition":
-        return [(batch, "float"), (per_node, "float")]
-    if operation == "marginals":
-        return [(batch, "float"), (per_node, "float"), (shape, "float")]
-    if operation in ("hessian_product", "uniform"):
-        return [(shape, "float")]
-    if operation == "is_tree":
-        return [(batch, "status")]
-    trees = per_node if operation == "best_tree" else (*batch, request.tree_count, per_node[-1])
-    parts: list[tuple[Shape, Element]] = [(trees, "index")] * (2 if request.labeled else 1)
-    if operation == "tree_scores":
-        return [(trees[:-1], "float"), (trees[:-1], "status"), (trees, "float"), *parts]
-    return [*parts, (batch, "status")]
+    def _with_labels(self, listed: Sequence[Role]) -> tuple[Role, ...]:
+        pairs = _WITH_LABELS if FAMILIES[self.family].labeled else {}
+        return tuple([each for role in listed for each in (role, pairs.get(role)) if each])
 
+    @property
+    def inputs(self) -> tuple[Role, ...]:
+        own = self._with_labels(OPERATIONS[self.operation].inputs)
+        cotangent = (roles.COTANGENT,) if self.form == "pullback" else ()
+        directions = roles.DIRECTIONS[: self.directions]
+        return roles.SCORES, *STRUCTURES[self.structure], *own, *cotangent, *directions
 
-def require_room(results: Sequence[tuple[Shape, Element]], float_bytes: int) -> None:
-    require_memory(
-        sum([math.prod(shape) * (float_bytes if of == "float" else 8) for shape, of in results])
-    )
+    @property
+    def results(self) -> tuple[Role, ...]:
+        own = self._with_labels(OPERATIONS[self.operation].results)
+        by_form = {"value": own, "value and gradient": (*own, roles.PER_PART)}
+        return (by_form | {"gradient": _PER_PART, "pullback": _PER_PART})[self.form]
 
-
-def _cpu(name: str) -> Any:
-    # On first use, so that a program pays to import only the kernels that it calls.
-    return importlib.import_module(f"{__package__}.cpu.{name}")
-
-
-def bind(request: Request, family: Any) -> Callable[..., Any]:
-    """A function of the inputs and then the results, all with one batch axis, that fills these."""
-    operation, single_root, _, _, centred, _ = request
-    if operation == "log_partition":
-
-        def without_marginals(scores: Any, lengths: Any, log_z: Any, offsets: Any) -> None:
-            no_marginals = offsets[:0, None]  # Empty, but with the library and rank of marginals.
-            family.infer(scores, lengths, log_z, offsets, no_marginals, single_root, centred)
-
-        return without_marginals
-    if operation == "marginals":
-        return lambda *arrays: family.infer(*arrays, single_root, centred)
-    return lambda *arrays: getattr(family, operation)(*arrays, single_root)
-
-
-def bind_tree_scores(request: Request, kernel: Callable[..., Any]) -> Callable[..., Any]:
-    """`bind` for `tree_scores`, which sums the scores of `tree_count` trees for each graph.
-
-    It takes their heads, their labels if any, and the offsets if it is to centre the scores. For
-    each tree it gives the sum, a status that is BAD_INPUT if the user is to be told of a fault, 1
-    for each arc that counts in a finite sum, and the heads and labels with 0 where that is invalid.
-    """
-    _, single_root, projective, labeled, centred, _ = request
-    parts = 1 + labeled
-
-    def call(scores: Any, lengths: Any, *arrays: Any) -> None:
-        heads, labels, results = arrays[0], arrays[parts - 1], arrays[parts + centred :]
-        scores = scores if labeled else scores[..., None]
-        offsets = arrays[parts] if centred else scores[:0, 0, :, 0]
-        outputs = *results[:4], results[-1]
-        kernel(scores, lengths, offsets, heads, labels, *outputs, single_root, projective, labeled)
-
-    return call
-
-
-@functools.lru_cache(maxsize=256)
-def cpu_kernel(request: Request) -> Callable[..., Any]:
-    """`bind` for NumPy arrays, whose `lengths` are int64 and whose results are C-contiguous."""
-    if request.operation == "uniform":
-        fill = _cpu("randomness").fill_uniform
-        return lambda _, __, seeds, noise: fill(seeds, noise.reshape(len(noise), -1))
-    if request.operation == "is_tree":
-        check = _cpu("given_trees").is_tree
-        return lambda *arrays: check(*arrays, request.single_root, request.projective)
-    if request.operation == "tree_scores":
-        return bind_tree_scores(request, _cpu("given_trees").tree_scores)
-    family = _cpu("projective" if request.projective else "directed")
-    if request.labeled and request.operation in ("log_partition", "marginals", "hessian_product"):
-        from .labels import LabeledInference
-
-        family = LabeledInference(family, _cpu("labeled"))
-    elif request.labeled:
-        family = _cpu("labeled").LabeledDecoder(family)
-    return bind(request, family)
-
-
-@functools.lru_cache(maxsize=1024)
-def _plan(request: Request, shape: Shape, batch: Shape, dtype: Any) -> tuple[Any, ...]:
-    results = result_shapes(request, shape, batch)
-    require_room(results, dtype.itemsize)
-    dtypes = {"float": dtype, "index": np.int64, "status": np.int32}
-    return cpu_kernel(request), [(shape, dtypes[element]) for shape, element in results]
-
-
-def run_on_cpu(request: Request, first: Any, lengths: Any, *more: Any) -> list[Any]:
-    """Allocate the results of a request on NumPy arrays, and compute them."""
-    kernel, layouts = _plan(request, first.shape, lengths.shape, first.dtype)
-    results = [np.empty(shape, dtype) for shape, dtype in layouts]
-    arrays = [first, lengths, *more, *results]
-    if lengths.size:
-        kernel(*(arrays if lengths.ndim == 1 else with_one_batch_axis(arrays, lengths.shape)))
-    return results
-
-
-def with_one_batch_axis(arrays: Sequence[Any], batch: Shape) -> list[Any]:
-    count = (math.prod(batch),)
-    return [array.reshape(count + array.shape[len(batch) :]) for array in arrays]
+    def result_shapes(self, shapes: Sequence[Shape]) -> list[Shape]:
+        """The shapes of the results, given those of the inputs."""
+        rank = len(shapes[0]) - self.own_axes
+        batch, parts = tuple(shapes[0][:rank]), tuple(shapes[0][rank:])
+        given = dict(zip(self.inputs, shapes)).get(roles.GIVEN_TREE, ())
+        components = (self.components,) if self.components else ()
+        tree = self.tree_size if self.components else parts[0]
+        axes = {
+            "parts": parts,
+            "values": (*given[rank:-1], *components),
+            "summary": (*components, 3),
+            "components": components,
+            "tree": (tree,),
+            "trees": (self.tree_count, tree),
+            "keys": (self.tree_count,),
+        }
+        return [batch + axes[role.axes] for role in self.results]

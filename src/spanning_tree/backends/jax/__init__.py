@@ -46,9 +46,6 @@ class _Jax(Backend):
     def constant(self, array: Array) -> Array:
         return jax.lax.stop_gradient(array)
 
-    def may_vary(self, array: Array) -> bool:
-        return isinstance(array, jax.core.Tracer)
-
     def key(self, rng: Any, like: Array) -> Array:
         if not isinstance(rng, jax.Array):
             raise bad_rng(rng, "a key such as jax.random.key(0); JAX has no global generator")
@@ -56,14 +53,8 @@ class _Jax(Backend):
             return jnp.stack([rng.astype(jnp.int32), jnp.int32(0)])
         return jax.lax.bitcast_convert_type(jax.random.bits(rng, (2,), jnp.uint32), jnp.int32)
 
-    def call(self, request: Request, *arrays: Array) -> Sequence[Array]:
-        results = bind(request, *arrays)
-        if request.operation == "marginals":
-            return self.constant(results[0]), *results[1:]
-        return results
-
-    def set_at(self, temporary: Array, index: Any, values: Array) -> Array:
-        return temporary.at[index].set(values)
+    def call(self, request: Request, arrays: Sequence[Array]) -> Sequence[Array]:
+        return bind(request, arrays)
 
     def register(self, cls: type) -> None:
         if cls not in self._registered:

@@ -1,12 +1,11 @@
-"""The kernels as one JAX primitive, with its derivative and batching rules.
-
-The derivative of log Z is the marginals, and theirs is the Hessian product. That product is linear
-in its direction and, as the Hessian is symmetric, is its own transpose.
-"""
+"""The kernels as one JAX primitive, with the rules of `kernels.derivatives`."""
 
 from __future__ import annotations
 
 import functools
+import math
+import operator
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -15,101 +14,97 @@ import numpy as np
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
-from ...kernels.operations import Request, require_room, result_shapes, run_on_cpu
+from ...kernels import derivatives
+from ...kernels.cpu.runtime.capacity import require_memory
+from ...kernels.operations import Request
 from ..batching import with_mapped_axis_first
-from ..derivative_order import too_many_derivatives
 from . import ffi
-from .weighting import weighted
+from .host import through_host
 
 _primitive = Primitive("spanning_tree")
 _primitive.multiple_results = True
 
 
-def bind(request: Request, *arrays: Any) -> Any:
+def bind(request: Request, arrays: Sequence[Any]) -> Any:
     if jax.sharding.get_abstract_mesh().manual_axes:
         # Under `shard_map`, make every array vary over the same axes. XLA removes all of this.
         tie = sum(jnp.ravel(array)[:0].astype(bool).sum() for array in arrays) == 0
         arrays = tuple(jnp.where(tie, array, array) for array in arrays)
-    return _bind(request, *arrays)
+    return _bind(request, arrays)
 
 
-def _bind(request: Request, *arrays: Any) -> Any:
+def _bind(request: Request, arrays: Sequence[Any]) -> Any:
     return _primitive.bind(*arrays, request=request)
 
 
 @_primitive.def_abstract_eval
-def _result_types(first: Any, lengths: Any, *more: Any, request: Request) -> list[Any]:
-    results = result_shapes(request, first.shape, lengths.shape)
-    require_room(results, first.dtype.itemsize)
+def _result_types(*arrays: Any, request: Request) -> list[Any]:
+    first, shapes = arrays[0], request.result_shapes([array.shape for array in arrays])
     index = jax.dtypes.canonicalize_dtype(np.int64)
-    dtypes = {"float": first.dtype, "index": index, "status": np.dtype(np.int32)}
-    by_batch = jax.sharding.PartitionSpec(*first.sharding.spec[: lengths.ndim])
+    by_element = {"float": first.dtype, "index": index, "status": np.dtype(np.int32)}
+    dtypes = [by_element[role.element] for role in request.results]
+    if isinstance(size := sum(math.prod(s) * dtype.itemsize for s, dtype in zip(shapes, dtypes)), int):
+        require_memory(size)
+    by_batch = jax.sharding.PartitionSpec(*first.sharding.spec[: first.ndim - request.own_axes])
     shared = {"weak_type": False, "sharding": first.sharding.update(spec=by_batch)}
-    return [first.update(shape=shape, dtype=dtypes[of], **shared) for shape, of in results]
+    return [first.update(shape=shape, dtype=dtype, **shared) for shape, dtype in zip(shapes, dtypes)]
 
 
 @_primitive.def_impl
 @functools.partial(jax.jit, static_argnames="request")
 def _compiled(*arrays: Any, request: Request) -> Any:
     with jax.disable_jit(False):
-        return _primitive.bind(*arrays, request=request)
+        return _bind(request, arrays)
 
 
-def _through_host(*arrays: Any, request: Request) -> Any:
-    results = _result_types(*map(jax.typeof, arrays), request=request)
-
-    def run(*arrays: Any) -> list[Any]:
-        first, lengths, *more = map(np.asarray, arrays)
-        computed = run_on_cpu(request, first, lengths.astype(np.int64), *more)
-        return [array.astype(result.dtype, copy=False) for array, result in zip(computed, results)]
-
-    return jax.pure_callback(
-        run, [jax.ShapeDtypeStruct(r.shape, r.dtype) for r in results], *arrays
-    )
-
-
-def _lower_for_cpu(context: Any, *operands: Any, request: Request) -> Any:
-    target = ffi.target(request, context.avals_in, context.avals_out)
-    return jax.ffi.ffi_lowering(target)(context, *operands)
-
-
-def _jvp(arrays: Any, tangents: Any, *, request: Request) -> Any:
-    scores, lengths, direction = arrays[0], arrays[1], tangents[0]
-    if request.operation == "hessian_product":
-        if not isinstance(direction, ad.Zero):
-            raise too_many_derivatives()
-        return _bind(request, *arrays), _bind(request, scores, lengths, tangents[2])
-    if request.operation not in ("log_partition", "marginals"):
-        results = _bind(request, *arrays)
-        return results, [_zero(result) for result in results]
-
-    log_z, offsets, marginals = _bind(request._replace(operation="marginals"), *arrays)
-    moved = weighted(marginals, direction)
-    moves = [moved.sum(tuple(range(lengths.ndim, scores.ndim))), _zero(offsets)]
-    if request.operation == "log_partition":
-        return [log_z, offsets], moves
-    product = request._replace(operation="hessian_product", centred=False)
-    return [log_z, offsets, marginals], [*moves, *_bind(product, scores, lengths, direction)]
+def _off_the_cpu(*arrays: Any, request: Request) -> Any:
+    return through_host(request, arrays, _result_types(*map(jax.typeof, arrays), request=request))
 
 
 def _zero(array: Any) -> Any:
     return ad.Zero(jax.typeof(array).to_tangent_aval())
 
 
-def _transpose(cotangents: Any, scores: Any, lengths: Any, _: Any, *, request: Request) -> Any:
-    if isinstance(cotangents[0], ad.Zero):
-        return None, None, None
-    return None, None, *_bind(request, scores, lengths, cotangents[0])
+def _along(request: Request, arrays: Any, moved: dict[int, Any]) -> list[Any]:
+    return [_bind(*derivatives.tangent(request, arrays, *move))[0] for move in moved.items()]
+
+
+def _jvp(arrays: Any, tangents: Any, *, request: Request) -> Any:
+    moved = {i: tangents[i] for i in derivatives.variables(request) if not isinstance(tangents[i], ad.Zero)}
+    has_gradient = request.form == "value and gradient"
+    if 0 in moved and (has_gradient or derivatives.has_one_value(request, [a.ndim for a in arrays])):
+        # The gradient comes with the value, so reverse mode has only to scale it.
+        results = _bind(request._replace(form="value and gradient"), arrays)
+        products = results[-1] * jnp.where(results[-1] == 0, 0, moved[0])  # Dead slots may hold NaN.
+        first = products.sum(tuple(range(-request.own_axes, 0))).reshape(results[0].shape)
+        terms = [first, *_along(request, arrays, {i: move for i, move in moved.items() if i})]
+    else:
+        results, terms = _bind(request, arrays), _along(request, arrays, moved)
+    results = results[: len(request.results)]
+    moves = list(map(_zero, results))
+    if moved:
+        moves[0] = functools.reduce(operator.add, terms)
+    if moved and has_gradient:
+        moves[-1] = functools.reduce(operator.add, _along(request._replace(form="gradient"), arrays, moved))
+    return results, moves
+
+
+def _transpose(cotangents: Any, *arrays: Any, request: Request) -> Any:
+    return [
+        _bind(*derivatives.gradient(request, arrays, position, cotangents[0]))[0]
+        if ad.is_undefined_primal(array) and not isinstance(cotangents[0], ad.Zero)
+        else None
+        for position, array in enumerate(arrays)
+    ]
 
 
 def _batch(arrays: Any, axes: Any, *, request: Request) -> Any:
-    results = _bind(request, *with_mapped_axis_first(jnp, request.operation, arrays, axes))
+    results = _bind(request, with_mapped_axis_first(jnp, request, arrays, axes))
     return results, [0] * len(results)
 
 
 ad.primitive_jvps[_primitive] = _jvp
 ad.primitive_transposes[_primitive] = _transpose
 batching.primitive_batchers[_primitive] = _batch
-mlir.register_lowering(_primitive, mlir.lower_fun(_through_host))
-if ffi.is_usable():
-    mlir.register_lowering(_primitive, _lower_for_cpu, platform="cpu")
+mlir.register_lowering(_primitive, mlir.lower_fun(_off_the_cpu))
+mlir.register_lowering(_primitive, ffi.lower, platform="cpu")

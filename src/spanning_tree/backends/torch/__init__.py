@@ -11,12 +11,18 @@ import torch
 
 from ...kernels.operations import Request
 from ..interface import Array, Backend, bad_rng
-from .derivatives import differentiable_call, may_vary
-from .operator import is_plain
+from .derivatives import differentiable_call
+from .devices import is_plain
+
+_READY = {"f": (torch.float32, torch.float64), "i": (torch.int64,)}
 
 
 class _Torch(Backend):
     name, xp = "PyTorch", array_api_compat.torch
+
+    def is_ready(self, value: Any, kind: str, like: Array | None = None) -> bool:
+        is_here = isinstance(value, torch.Tensor) and (like is None or value.device == like.device)
+        return is_here and value.dtype in _READY[kind]
 
     def adopt(self, array: Any, like: Array | None) -> Array:
         device = None if like is None else like.device
@@ -40,8 +46,12 @@ class _Torch(Backend):
     def values(self, array: Array, *, wait: bool = False) -> Array | None:
         if torch.compiler.is_compiling() or array.is_meta or not (array.is_cpu or wait):
             return None
-        if is_plain(array):
+        if not is_plain((array,)):
+            return None
+        try:
             return array.numpy(force=True)
+        except RuntimeError:
+            pass
         try:  # Values pass through `grad` and `jvp`, but not through `vmap`.
             return np.array(array.tolist())
         except RuntimeError:
@@ -50,30 +60,22 @@ class _Torch(Backend):
     def constant(self, array: Array) -> Array:
         return array.detach()
 
-    def may_vary(self, array: Array) -> bool:
-        return torch.compiler.is_compiling() or may_vary(array)
-
     def key(self, rng: Any, like: Array) -> Array:
         if not (rng is None or isinstance(rng, torch.Generator)):
             raise bad_rng(rng, "a torch.Generator")
         source: Any = {"device": "cpu"} if rng is None else {"device": rng.device, "generator": rng}
         return torch.randint(-(2**31), 2**31 - 1, (2,), dtype=torch.int32, **source).to(like.device)
 
-    def call(self, request: Request, *arrays: Array) -> Sequence[Array]:
-        if torch.compiler.is_compiling():
-            from . import compiled  # noqa: F401
-        return differentiable_call(*request, *arrays)
+    def call(self, request: Request, arrays: Sequence[Array]) -> Sequence[Array]:
+        if not torch.compiler.is_compiling():
+            return differentiable_call(request, arrays)
+        from .compiled import traced_call
 
-    def gather(self, array: Array, indices: Array, axis: int) -> Array:
-        return array.gather(axis, indices)
+        return traced_call(*request, *arrays)
 
     def halved(self, array: Array) -> Array:
         # `array / 2` saves the 2 as a tensor, which the first backward pass frees.
         return torch.ops.aten.mul.Scalar(array, 0.5)
-
-    def zero_where_zero(self, reference: Array, values: Array) -> Array:
-        # ReLU's gradient is this very function, and is vectorised where `torch.where` is not.
-        return torch.ops.aten.threshold_backward(values, reference.detach(), 0)
 
     def is_compiling(self) -> bool:
         return torch.compiler.is_compiling()

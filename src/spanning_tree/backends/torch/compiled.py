@@ -1,8 +1,18 @@
 """Imported only under `torch.compile`, because loading the compiler takes a second."""
 
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
 import torch
 
 from .derivatives import differentiable_call
+from .operator import unpacked
+
 
 # Traced by Dynamo, an autograd.Function loses its jvp and vmap rules and gives silent zeros.
-torch.compiler.allow_in_graph(differentiable_call)
+@torch.compiler.allow_in_graph
+def traced_call(*arguments: Any) -> Sequence[torch.Tensor]:
+    """Run an operation, given the fields of a request and then the arrays."""
+    return differentiable_call(*unpacked(arguments))

@@ -1,263 +1,216 @@
-"""Derivative and batching rules for PyTorch.
+"""The rules of `kernels.derivatives`, in the three forms that PyTorch needs.
 
-The gradient of log Z is the marginals, which the forward pass keeps. Their derivative is the
-Hessian product; the Hessian is symmetric, so the same product serves forward and reverse mode.
+Plain eager tensors go through `_Eager`, which has the least overhead. The transforms of `torch.func`
+and forward mode need `_Transformable`. Everything else, such as `torch.compile` and `torch.export`,
+sees the operator, which has a backward rule of its own.
 """
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 import array_api_compat.torch as xp
 import torch
 from torch import Tensor
-from torch._functorch.utils import unwrap_dead_wrappers
 from torch.autograd import Function, forward_ad
 
+from ...kernels import derivatives
 from ...kernels.operations import Request
 from ..batching import with_mapped_axis_first
-from ..derivative_order import too_many_derivatives
-from .operator import call, is_plain
-
-
-def differentiable_call(*arguments: Any) -> Sequence[Tensor]:
-    """Run an operation, given the fields of a request and then the arrays."""
-    fields = len(Request._fields)
-    request, arrays = Request(*arguments[:fields]), arguments[fields:]
-    if request.operation == "hessian_product":
-        return (_hessian_product(request, *arrays),)
-    if request.operation not in ("log_partition", "marginals") or not may_vary(arrays[0]):
-        return _constant_call(request, arrays)
-    log_z, offsets, marginals = _constant_call(request._replace(operation="marginals"), arrays)
-    static = _Static(request)
-    if request.operation == "log_partition":
-        return _LogPartition.apply(static, *arrays, marginals, log_z), offsets
-    return log_z, offsets, _Marginals.apply(static, *arrays, marginals)
-
-
-def may_vary(tensor: Tensor) -> bool:
-    return (
-        (tensor.requires_grad and torch.is_grad_enabled())
-        or torch._C._are_functorch_transforms_active()
-        or forward_ad.unpack_dual(tensor).tangent is not None
-    )
-
-
-def _constant_call(request: Request, arrays: Sequence[Tensor]) -> Sequence[Tensor]:
-    arrays = [arrays[0].detach(), *arrays[1:]]
-    if torch._C._are_functorch_transforms_active():
-        return _Call.apply(_Static(request), *arrays)
-    return tuple(call(request, arrays))
+from . import operator
+from .devices import is_plain, run
 
 
 class _Static:
-    """Hides a request from the transforms, which would take the tuple apart."""
+    """A request and what follows from it. Transforms would take a tuple apart."""
 
     def __init__(self, request: Request) -> None:
-        self.request = request
-        self.shared = False  # Whether a step other than `_LogPartition` has saved the marginals.
+        self.request, self.result_count = request, len(request.results)
+        self.variables = derivatives.variables(request)
+        self.with_gradient = request._replace(form="value and gradient")
 
 
-class _Call(Function):
-    """Any operation, with its batching rule."""
+_static = functools.lru_cache(maxsize=1024)(_Static)
 
+
+def differentiable_call(request: Request, arrays: Sequence[Tensor]) -> Sequence[Tensor]:
+    has_tangents = False
+    if is_plain(arrays) and not arrays[0].is_meta:
+        static, is_recorded = _static(request), False
+        for position in static.variables:
+            is_recorded |= arrays[position].requires_grad
+            has_tangents |= forward_ad.unpack_dual(arrays[position]).tangent is not None
+        try:  # A transform's tensors look plain, but have no memory and refuse such a Function.
+            if not has_tangents:
+                return _Eager.apply(static, *arrays) if is_recorded and torch.is_grad_enabled() else run(request, arrays)
+        except RuntimeError:
+            pass
+    return _general_call(request, arrays, has_tangents)
+
+
+def _general_call(request: Request, arrays: Sequence[Tensor], has_tangents: bool) -> Sequence[Tensor]:
+    static = _Static(request)
+    if not static.variables:
+        arrays = [array.detach() for array in arrays]
+    elif arrays[0].requires_grad and torch.is_grad_enabled() and _has_one_value(request, arrays):
+        request = static.with_gradient
+    if has_tangents or _is_transformed():
+        return _Transformable.apply(_Static(request), *arrays)[: static.result_count]
+    return operator.call(request, arrays)[: static.result_count]
+
+
+def _has_one_value(request: Request, arrays: Sequence[Tensor]) -> bool:
+    return derivatives.has_one_value(request, [array.ndim for array in arrays])
+
+
+class _Probe(Function):
+    @staticmethod
+    def forward(ctx: Any) -> None:
+        return None
+
+
+def _is_transformed() -> bool:
+    """Whether `torch.func` is at work, which it shows by refusing a Function of the older form."""
+    try:
+        if not torch.jit.is_tracing():  # type: ignore[attr-defined]
+            _Probe.apply()
+    except RuntimeError:
+        return True
+    return False
+
+
+def _derived(call: derivatives.Call) -> Tensor:
+    return differentiable_call(*call)[0]
+
+
+def _per_item(values: Tensor, like: Tensor, request: Request) -> Tensor:
+    return values.reshape(like.shape[: like.ndim - request.own_axes] + (1,) * request.own_axes)
+
+
+def _gradients(request: Request, saved: Sequence[Tensor], needed: Sequence[bool], weights: Sequence[Any]) -> list[Any]:
+    """The gradient by each array. `saved` is the arrays, and then any gradient that came with them."""
+    has_gradient = request.form == "value and gradient"
+    arrays, totals = saved[: len(saved) - has_gradient], {}
+    for position in derivatives.variables(request):
+        terms = []
+        if needed[position] and weights[0] is not None and has_gradient and position == 0:
+            terms.append(_per_item(weights[0], saved[-1], request) * saved[-1])
+        elif needed[position] and weights[0] is not None:
+            terms.append(_derived(derivatives.gradient(request, arrays, position, weights[0])))
+        if needed[position] and has_gradient and (of_gradient := weights[len(request.results) - 1]) is not None:
+            terms.append(_derived(derivatives.gradient(request._replace(form="gradient"), arrays, position, of_gradient)))
+        totals[position] = functools.reduce(torch.add, terms) if terms else None
+    return [totals.get(position) for position in range(len(arrays))]
+
+
+class _Eager(Function):
+    @staticmethod
+    def forward(ctx: Any, static: _Static, *arrays: Tensor) -> tuple[Tensor, ...]:
+        ctx.request, ctx.gradient = static.request, None
+        ctx.save_for_backward(*arrays)
+        if arrays[0].requires_grad and _has_one_value(static.request, arrays):
+            *results, ctx.gradient = run(static.with_gradient, arrays)
+        else:
+            results = run(static.request, arrays)
+        if len(results) > 1:
+            ctx.mark_non_differentiable(*results[1:])
+        return tuple(results)
+
+    @staticmethod
+    def backward(ctx: Any, *weights: Tensor) -> Any:
+        # The first backward pass uses the gradient up, and so spares a large array.
+        arrays, needed, gradient, ctx.gradient = ctx.saved_tensors, ctx.needs_input_grad[1:], ctx.gradient, None
+        if gradient is None or torch.is_grad_enabled() or not _has_memory(weights[0]):
+            return None, *_gradients(ctx.request, arrays, needed, weights)
+        rest = [None] * len(arrays)
+        if True in needed[1:]:
+            rest = _gradients(ctx.request, arrays, (False, *needed[1:]), weights)
+        return None, gradient.mul_(_per_item(weights[0], gradient, ctx.request)), *rest[1:]
+
+
+def _has_memory(tensor: Tensor) -> bool:
+    """Whether this is neither batched by a `vmap` nor a dual tensor."""
+    try:
+        tensor.untyped_storage()
+    except RuntimeError:
+        return False
+    return forward_ad.unpack_dual(tensor).tangent is None
+
+
+def _remember(ctx: Any, request: Request, arrays: Sequence[Tensor], results: Sequence[Tensor]) -> None:
+    varying = [0, len(request.results) - 1] if request.form == "value and gradient" else [0]
+    varying = varying if derivatives.variables(request) else []
+    ctx.request = request
+    ctx.set_materialize_grads(False)
+    ctx.mark_non_differentiable(*(result for i, result in enumerate(results) if i not in varying))
+    ctx.save_for_backward(*arrays, *(results[i] for i in varying[1:]))
+
+
+class _Transformable(Function):
     @staticmethod
     def forward(static: _Static, *arrays: Tensor) -> tuple[Tensor, ...]:
-        return tuple(call(static.request, arrays))
+        return tuple(operator.call(static.request, arrays))
 
     @staticmethod
     def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
-        ctx.mark_non_differentiable(*output)
-
-    @classmethod
-    def vmap(cls, info: Any, axes: Any, static: _Static, *arrays: Tensor) -> Any:
-        operation = static.request.operation
-        results = cls.apply(static, *with_mapped_axis_first(xp, operation, arrays, axes[1:]))
-        return results, (0,) * len(results)
-
-
-class _Known(Function):
-    """Gives derivatives to its last argument, a value that has been computed already.
-
-    The arguments are the request, the scores, the lengths, the marginals and perhaps log Z.
-    """
-
-    generate_vmap_rule = True
-
-    @staticmethod
-    def forward(*inputs: Any) -> Tensor:
-        return inputs[-1].detach()
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
-        ctx.static = inputs[0]
-        ctx.save_for_backward(*inputs[1:4])
-        ctx.save_for_forward(*inputs[1:4])
-
-    @classmethod
-    def apply(cls, *inputs: Any) -> Any:
-        if torch._C._are_functorch_transforms_active():
-            return super().apply(*inputs)
-        # The rest of `Function.apply` binds default arguments, which is slower than a short kernel.
-        return super(Function, cls).apply(*unwrap_dead_wrappers(inputs))  # type: ignore[misc]
-
-
-class _LogPartition(_Known):
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> Any:
-        scores, lengths, marginals = ctx.saved_tensors
-        if may_vary(scores):
-            marginals = _Marginals.apply(ctx.static, scores, lengths, marginals)
-        elif not ctx.static.shared and _is_last_use(marginals, gradient):
-            return None, marginals.detach().mul_(_per_item(gradient, marginals)), None, None, None
-        return None, _per_item(gradient, marginals) * marginals, None, None, None
-
-    @staticmethod
-    def jvp(ctx: Any, *tangents: Tensor) -> Any:
-        scores, lengths, _ = ctx.saved_tensors
-        marginals = _Marginals.apply(ctx.static, *ctx.saved_tensors)
-        return _SumOfProducts.apply(scores.ndim - lengths.ndim, marginals, tangents[1])
-
-
-class _Marginals(_Known):
-    @staticmethod
-    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
-        _Known.setup_context(ctx, inputs, output)
-        ctx.static.shared = True
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> Any:
-        scores, lengths, _ = ctx.saved_tensors
-        return None, _hessian_product(ctx.static.request, scores, lengths, gradient), None, None
-
-    @staticmethod
-    def jvp(ctx: Any, *tangents: Tensor) -> Any:
-        scores, lengths, _ = ctx.saved_tensors
-        return _hessian_product(ctx.static.request, scores, lengths, tangents[1])
-
-
-def _is_last_use(saved: Tensor, gradient: Tensor) -> bool:
-    """Whether a backward pass may overwrite what it saved, and so spare a large array."""
-    return (
-        is_plain(saved)
-        and is_plain(gradient)
-        and not (may_vary(gradient) or torch._C._functorch.is_legacy_batchedtensor(gradient))
-        and not torch._C._autograd._get_current_graph_task_keep_graph()
-    )
-
-
-def _per_item(values: Tensor, like: Tensor) -> Tensor:
-    return values.reshape(values.shape + (1,) * (like.ndim - values.ndim))
-
-
-def _hessian_product(request: Request, scores: Tensor, lengths: Tensor, along: Tensor) -> Tensor:
-    static = _Static(request._replace(operation="hessian_product", centred=False))
-    if torch._C._functorch.is_legacy_batchedtensor(along):
-        family = request.single_root, request.projective, request.labeled
-        return torch.ops.spanning_tree.looped_product(scores, lengths, along, *family)
-    if not (may_vary(scores) or may_vary(along)):
-        return call(static.request, (scores, lengths, along))[0]
-    return _HessianProduct.apply(static, _NoDerivative.apply(scores), lengths, along)[0]
-
-
-# `vectorize=True` in torch.autograd.functional uses an older vmap, which knows nothing of Functions
-# but can loop over an operator with a simple schema.
-torch.library.define(
-    "spanning_tree::looped_product",
-    "(Tensor a, Tensor b, Tensor c, bool d, bool e, bool f) -> Tensor",
-)
-
-
-@torch.library.impl("spanning_tree::looped_product", "CompositeImplicitAutograd")
-def _looped_product(scores: Tensor, lengths: Tensor, along: Tensor, *family: bool) -> Tensor:
-    return _hessian_product(Request("hessian_product", *family), scores, lengths, along)
-
-
-class _HessianProduct(_Call):
-    """Linear in the direction. Its scores come through `_NoDerivative`."""
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
-        ctx.static = inputs[0]
-        ctx.save_for_backward(*inputs[1:3])
-        ctx.save_for_forward(*inputs[1:3])
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> Any:
-        by_direction = None
-        if ctx.needs_input_grad[3]:
-            by_direction = _HessianProduct.apply(ctx.static, *ctx.saved_tensors, gradient)[0]
-        return None, gradient, None, by_direction
-
-    @staticmethod
-    def jvp(ctx: Any, *tangents: Tensor) -> Any:
-        return _HessianProduct.apply(ctx.static, *ctx.saved_tensors, tangents[3])
-
-
-@torch.library.custom_op("spanning_tree::refuse", mutates_args=())
-def _refuse(tensor: Tensor) -> Tensor:
-    """Raises when it is run, but not when `torch.compile` traces a backward pass just in case."""
-    raise too_many_derivatives()
-
-
-_refuse.register_fake(torch.empty_like)
-
-
-class _NoDerivative(Function):
-    """The identity, which raises only if a derivative through it is really asked for."""
-
-    generate_vmap_rule = True
-
-    @staticmethod
-    def forward(scores: Tensor) -> Tensor:
-        return scores.view_as(scores)
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
-        ctx.set_materialize_grads(False)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor | None) -> Any:
-        if gradient is not None and not torch._C._len_torch_dispatch_stack():
-            raise too_many_derivatives()
-        return None if gradient is None else _refuse(gradient.detach())
-
-    @staticmethod
-    def jvp(ctx: Any, tangent: Tensor | None) -> Any:
-        if tangent is not None:
-            raise too_many_derivatives()
-
-
-class _SumOfProducts(Function):
-    """The sum over the last `axes` axes of chances × values, for each such pair of arguments.
-
-    It is a Function because plain operations in a jvp rule are invisible to an outer jvp.
-    """
-
-    generate_vmap_rule = True
-
-    @staticmethod
-    def forward(axes: int, *pairs: Tensor) -> Any:
-        products = (
-            torch.where(p == 0, 0, p * values) for p, values in zip(pairs[::2], pairs[1::2])
-        )
-        return sum(product.sum(tuple(range(-axes, 0))) for product in products)
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
-        ctx.axes = inputs[0]
-        ctx.save_for_backward(*inputs[1:])
+        _remember(ctx, inputs[0].request, inputs[1:], output)
         ctx.save_for_forward(*inputs[1:])
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> Any:
-        pairs = ctx.saved_tensors
-        return None, *(_per_item(gradient, pairs[0]) * pairs[i ^ 1] for i in range(len(pairs)))
+    def backward(ctx: Any, *weights: Tensor | None) -> Any:
+        return None, *_gradients(ctx.request, ctx.saved_tensors, ctx.needs_input_grad[1:], weights)
 
     @staticmethod
-    def jvp(ctx: Any, _: Any, *tangents: Tensor) -> Any:
-        pairs, terms = ctx.saved_tensors, []
-        for i in range(0, len(pairs), 2):
-            terms += [tangents[i], pairs[i + 1], pairs[i], tangents[i + 1]]
-        return _SumOfProducts.apply(ctx.axes, *terms)
+    def jvp(ctx: Any, _: Any, *tangents: Tensor | None) -> Any:
+        request, arrays = ctx.request, ctx.saved_tensors
+        moved = [(i, tangents[i]) for i in derivatives.variables(request) if tangents[i] is not None]
+
+        def along_all(request: Request) -> Tensor:
+            return _Sum.apply(*(_derived(derivatives.tangent(request, arrays, *move)) for move in moved))
+
+        results: list[Any] = [along_all(request) if moved else None] + [None] * (len(request.results) - 1)
+        if moved and request.form == "value and gradient":
+            results[-1] = along_all(request._replace(form="gradient"))
+        return tuple(results)
+
+    @classmethod
+    def vmap(cls, info: Any, axes: Any, static: _Static, *arrays: Tensor) -> Any:
+        results = cls.apply(static, *with_mapped_axis_first(xp, static.request, arrays, axes[1:]))
+        return results, (0,) * len(results)
+
+
+class _Sum(Function):
+    """A Function, because plain operations in a jvp rule are invisible to an outer jvp."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(*terms: Tensor) -> Tensor:
+        return functools.reduce(torch.add, terms[1:], terms[0].clone())
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
+        ctx.count = len(inputs)
+
+    @staticmethod
+    def backward(ctx: Any, weights: Tensor) -> Any:
+        return (weights,) * ctx.count
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Tensor) -> Any:
+        return _Sum.apply(*tangents)
+
+
+def _operator_backward(ctx: Any, *weights: Tensor | None) -> Any:
+    needed = ctx.needs_input_grad[operator.FIELDS :]
+    gradients = _gradients(ctx.request, ctx.saved_tensors, needed, weights)
+    return *[None] * operator.FIELDS, *gradients, *[None] * (len(needed) - len(gradients))
+
+
+def _operator_context(ctx: Any, inputs: Any, output: Any) -> None:
+    _remember(ctx, *operator.unpacked(inputs), output)
+
+
+torch.library.register_autograd(operator.NAME, _operator_backward, setup_context=_operator_context)

@@ -2,54 +2,49 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import dataclasses
+from typing import Any
 
-from .runtime.compilation import routine
-from .simd.memory import Pointer, integers_at
+from .runtime.workspace import Arena
+from .simd.bridge import routine
+from .simd.memory import Pointer
+from .simd.staging import Staged
 
 
-class Heap(NamedTuple):
-    """Two views of the same pairs. The caller keeps the count."""
-
+@dataclasses.dataclass(frozen=True)
+class Heap(Staged):
     keys: Pointer
     values: Pointer
+    count: Pointer  # One integer, which must be zeroed before use.
+
+    @staticmethod
+    def lay_out(arena: Arena, most: Any) -> Heap:
+        return Heap(arena.take("float64", most + 1), arena.take("int64", most + 1), arena.take("int64", 1))
 
 
 @routine
-def heap_at(memory: Pointer) -> Heap:
-    """A heap that takes two floats of `memory` for each entry."""
-    return Heap(memory, integers_at(memory + 1))
-
-
-@routine
-def _place(heap: Heap, slot: int, key: float, value: int) -> None:
-    heap.keys[2 * slot], heap.values[2 * slot] = key, value
-
-
-@routine
-def push(heap: Heap, count: int, key: float, value: int) -> int:
-    """Add an entry, and return the new count."""
-    slot = count
-    while slot > 0 and key < heap.keys[2 * ((slot - 1) // 2)]:
-        parent = (slot - 1) // 2
-        _place(heap, slot, heap.keys[2 * parent], heap.values[2 * parent])
+def push(heap: Heap, key: Any, value: Any) -> None:
+    keys, values, slot = heap.keys, heap.values, heap.count[0]
+    heap.count[0] = slot + 1
+    while slot > 0 and key < keys[(slot - 1) >> 1]:
+        parent = (slot - 1) >> 1
+        keys[slot], values[slot] = keys[parent], values[parent]
         slot = parent
-    _place(heap, slot, key, value)
-    return count + 1
+    keys[slot], values[slot] = key, value
 
 
 @routine
-def pop(heap: Heap, count: int) -> tuple[float, int, int]:
-    """Remove the smallest entry. Return its key, its value and the new count."""
-    top_key, top_value, count = heap.keys[0], heap.values[0], count - 1
-    key, value, slot = heap.keys[2 * count], heap.values[2 * count], 0
+def pop(heap: Heap) -> tuple[Any, Any]:
+    """Remove the smallest entry, and return its key and its value."""
+    keys, values, count = heap.keys, heap.values, heap.count[0] - 1
+    smallest, key, slot = (keys[0], values[0]), keys[count], 0
     while 2 * slot + 1 < count:
         child = 2 * slot + 1
-        if child + 1 < count and heap.keys[2 * child + 2] < heap.keys[2 * child]:
+        if child + 1 < count and keys[child + 1] < keys[child]:
             child += 1
-        if not heap.keys[2 * child] < key:
+        if not keys[child] < key:
             break
-        _place(heap, slot, heap.keys[2 * child], heap.values[2 * child])
+        keys[slot], values[slot] = keys[child], values[child]
         slot = child
-    _place(heap, slot, key, value)
-    return top_key, top_value, count
+    keys[slot], values[slot], heap.count[0] = key, values[count], count
+    return smallest

@@ -6,71 +6,74 @@ two for the caller's key and one for the item's position in the batch.
 
 from __future__ import annotations
 
-from .runtime.compilation import Array, Input, Kernel, routine
-from .runtime.team import current_item, join, next_item
-from .runtime.threads import run
-from .simd.memory import Pointer
-from .simd.staging import staged
-from .simd.vector import Vector
+from typing import Any
+
+from .. import roles
+from ..families import Family
+from .runtime.call import Call
+from .runtime.parallel import in_parallel
+from .simd.bridge import staged
+from .simd.control import Variable, repeat_while, span
+from .simd.memory import Pointer, stack_cells
+from .simd.vector import Vector, index, lane_numbers, lanes_of, where
+from .task import Rung, Task
 
 _STEP = 0x9E3779B97F4A7C15 - 2**64
 
 
-@staged
 def _scrambled(bits: Vector) -> Vector:
     bits = (bits ^ (bits >> 30)) * (0xBF58476D1CE4E5B9 - 2**64)
     bits = (bits ^ (bits >> 27)) * (0x94D049BB133111EB - 2**64)
     return bits ^ (bits >> 31)
 
 
-@staged
-def _uniform_at(stream: Vector, draw: Vector, bit_count: Vector) -> Vector:
+def _uniform_at(state: Vector, bit_count: Vector) -> Vector:
     """The middle of one of 2^bit_count equal parts of (0, 1)."""
-    part = _scrambled(stream + draw * _STEP) >> (64 - bit_count)
-    return (part.to("float64") + 0.5) / (bit_count.filled(1) << bit_count).to("float64")
+    part = _scrambled(state) >> (64 - bit_count)
+    return (part.to("float64") + 0.5) / (index(1) << bit_count).to("float64")
 
 
-@routine
-def new_stream(seed: Input, sample: int) -> int:
-    stream = 0
-    for ingredient in seed:
-        stream = _scrambled(stream + ingredient) ^ _STEP
-    return _scrambled(stream + sample)
+def new_stream(call: Call, item: Vector, *purpose: Any) -> Pointer:
+    """A stream for this item, which is independent of those for any other `purpose`."""
+    stream, state = stack_cells("int64", 1), index(0)
+    for ingredient in (*(call[roles.SEEDS].integers(item, i).load() for i in range(3)), *purpose):
+        state = _scrambled(state + ingredient) ^ _STEP
+    stream[0] = state
+    return stream
 
 
 @staged
 def uniform(stream: Pointer) -> Vector:
-    """The next number in (0, 1) of the stream kept at this address."""
+    """The next number in (0, 1)."""
     stream[0] += _STEP
-    return _uniform_at(stream[0], stream[0].zero(), stream[0].filled(52))
+    return _uniform_at(stream[0], index(52))
 
 
-@routine
-def pick(sums: Pointer, count: int, stream: Pointer) -> int:
-    """An option drawn by bisecting running sums, or -1 if they are all zero."""
-    return option_at(sums, count, uniform(stream))
+def bisect(sums: Pointer, step: Any, count: Vector, fraction: Vector) -> Vector:
+    """The option that lies this `fraction` of the way through running sums, which are `step` apart."""
+    target, low, left = fraction * sums[(count - 1) * step], Variable(0), Variable(count)
+    with repeat_while(lambda: left.value > 1):
+        half = left.value // 2
+        low.value += where(sums[(low.value + half - 1) * step] <= target, half, 0)
+        left.value -= half
+    return low.value
 
 
-@routine
-def option_at(sums: Pointer, count: int, fraction: float) -> int:
-    """The option that lies this `fraction` of the way through the running sums."""
-    target, low, whole = fraction * sums[count - 1], 0, sums[count - 1]
-    while count > 1:
-        half = count // 2
-        low, count = low + (half if sums[low + half - 1] <= target else 0), count - half
-    return low if whole > 0 else -1
+def _fill(item: Vector, _: None, call: Call, count: Vector) -> None:
+    result, lanes = call[roles.PER_PART], lanes_of("float64")
+    state, bit_count = new_stream(call, item)[0], where(result.item_bytes == 4, 23, 52)
+    for first in span(0, count, lanes):
+        draws = lane_numbers(lanes) + first
+        place = result.floats().moved((item * count + first) * result.item_bytes)
+        place.store_where(draws < count, _uniform_at(draws * _STEP + state, bit_count))
 
 
-@Kernel
-def _fill(board: Array, member: int, space: Array, seeds: Input, target: Array) -> None:
-    team, bit_count = join(board, member), 23 if target.itemsize == 4 else 52
-    while next_item(team):
-        item = current_item(team)
-        stream, row = new_stream(seeds[item], 0), target[item]
-        for draw in range(len(row)):
-            row[draw] = _uniform_at(stream, draw, bit_count)
+class Uniform(Task):
+    """Numbers strictly between 0 and 1, shaped like the scores."""
 
-
-def fill_uniform(seeds: Array, target: Array) -> None:
-    """Fill each item's row with numbers strictly between 0 and 1."""
-    run(_fill, len(target), target.size, 0, (seeds, target))
+    @staticmethod
+    def kernel(bundle: Any, family: Family, rung: Rung, address: Vector) -> None:
+        call = Call(Pointer.at(address, "int64"))
+        shape = call[roles.SCORES].shape
+        count = shape[1] * shape[2] * shape[3]
+        in_parallel(call, shape[0], (shape[0] * count).to("float64"), _fill, (call, count))

@@ -1,9 +1,15 @@
-"""Kernels for non-projective directed trees."""
+"""Non-projective directed trees."""
 
-from .best_tree import best_tree
-from .distinct import sample_without_replacement
-from .ladder import hessian_product, infer
-from .ranking import top_k
-from .sampling import sample
+import functools
 
-__all__ = ["best_tree", "hessian_product", "infer", "sample", "sample_without_replacement", "top_k"]
+from ..trees.checks import read_heads
+from ..trees.ranking import Partitioning as Ranker
+from .contraction import Decoder
+from .sampling import Sampler
+from .sequential import Racer
+from .solver import Solver
+
+IS_PROJECTIVE = False
+read_tree = functools.partial(read_heads, projective=IS_PROJECTIVE)
+
+__all__ = ["IS_PROJECTIVE", "Decoder", "Racer", "Ranker", "Sampler", "Solver", "read_tree"]

@@ -1,180 +1,150 @@
-"""Choose heads one word at a time, each from its exact distribution given the choices so far.
+"""Exact samples without replacement: choose heads one word at a time, each given those before.
 
 Let every undecided word step to a random head in proportion to its weights, and every decided one
 to its head. Then word d takes head h in proportion to
 
     weight[h, d] * (the chance that the walk from h meets the root before it meets d).
 
-`reach[a][h]` is the chance that a is the first active node on the walk from h. A word is made
-inactive by sharing its row out among the others, with no subtraction and in wide numbers, so even
-a chance of exp(-800) is right to 15 digits. Halving the active range, and keeping one copy for
-each level of halving, brings all n words to the point of decision in O(n³).
+To know those chances, each node has a *watcher*: a row that starts as a step to that node, and is
+rerouted with the others as words are removed. Remove the later half of the words and decide the
+earlier half, recursively. Then give each decided word its head's watcher for a row, remove those,
+and decide the later half. That is O(n³) for a tree, with no subtraction.
+
+With a single root child, that child is the first decision.
 """
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import dataclasses
+from typing import Any
 
-import numpy as np
+from ..elimination import Removal, eliminate
+from ..graph import Graph
+from ..runtime.call import Call
+from ..runtime.workspace import Arena, bytes_for
+from ..simd.control import Variable, outlined, repeat_while, span, when
+from ..simd.memory import Matrix, Numbers, Pointer
+from ..simd.numbers import NumberType, logarithm
+from ..simd.staging import Staged
+from ..simd.vector import Vector, index, maximum, where
+from ..trees.decisions import Search, take_options
+from ..trees.listing import Listing
+from .factors import Factors, factorise
 
-from ..incoming import read_incoming, weigh_incoming
-from ..runtime.compilation import routine
-from ..runtime.team import Team, cancelled
-from ..simd.exponential import exact_sum
-from ..simd.memory import (
-    Matrix,
-    Pointer,
-    Strips,
-    View,
-    entry,
-    integers_at,
-    matrix_at,
-    plain,
-    set_entry,
-    start_of,
-    strips_at,
-    zero,
-)
-from ..simd.numbers import is_zero, logarithm, normalised, plus_product, reciprocal, scalar, weight
-from ..simd.staging import Choice
-from ..simd.tiles import clear_strips, copy_strips, tile_count
-from ..simd.vector import total
-from ..simd.wide import WIDE
-
-_LEVELS = 40
-# For each level: its active words, and where the rows of its words and of its root are.
-_FIRST, _STOP, _WORD_ROWS, _ROOT_ROW, _FIELDS = range(5)
+# The columns are a probe, as in `elimination.take_tally`, then the root, then the words at hand.
+# The rows before the first word's are the watchers, in reverse.
+_PROBE, _ROOT, _FIRST = range(3)
 
 
-class Sequential(NamedTuple):
-    levels: Pointer
-    volumes: Strips  # For each level: the product of the pivots of its inactive words.
-    buffer: Strips
-    shares: Strips
-    masses: Strips  # The result: each option's weight in the decision at hand.
-    root_weights: Strips
-    weights: Matrix  # [word][head]
-    reach: Matrix
+def _level(arena: Arena, numbers: NumberType, nodes: Vector, words: Vector) -> Matrix:
+    return arena.matrix(numbers, nodes + words, _FIRST + words).at(nodes - _FIRST, 0)
 
 
-def sequential_bytes(nodes: int) -> int:
-    rows = 4 * nodes + 3 * nodes.bit_length() + 8
-    return 16 * (rows * (nodes + WIDE.lanes) + _LEVELS * (_FIELDS + 1))
+def _watcher(level: Matrix, node: Vector) -> Numbers:
+    return level[_FIRST - 1 - node]
 
 
-@routine
-def lay_out_sequential(memory: Pointer, wide: Choice, nodes: int) -> Sequential:
-    strips = tile_count(wide, nodes)
-    volumes = strips_at(memory + _LEVELS * _FIELDS, wide)
-    rows = matrix_at(volumes + tile_count(wide, _LEVELS), strips)
-    buffer = strips_at(start_of(rows[0]), plain(wide))
-    weights, reach = matrix_at(rows[4], strips), matrix_at(rows[4 + nodes], strips)
-    return Sequential(
-        integers_at(memory), volumes, buffer, rows[1], rows[2], rows[3], weights, reach
-    )
+@dataclasses.dataclass(frozen=True)
+class Racer(Staged):
+    search: Search
+    factors: tuple[Matrix, Numbers]
+    root_masses: Numbers
+    masses: Numbers
+    options: Pointer
+    room: Pointer
+
+    @staticmethod
+    def lay_out(arena: Arena, call: Call, nodes: Vector, numbers: NumberType, count: Vector) -> Racer:
+        words, needed = Variable(nodes - 1), Variable(bytes_for(lambda a: _level(a, numbers, nodes, nodes), False))
+        with repeat_while(lambda: words.value > 1):
+            needed.value += bytes_for(lambda a: _level(a, numbers, nodes, words.value), False)
+            words.value = (words.value + 1) // 2
+        search, factors = Search.lay_out(arena, True, count, nodes), Factors.lay_out(arena, nodes, numbers)
+        masses = arena.numbers(numbers, nodes), arena.numbers(numbers, nodes)
+        return Racer(search, factors, *masses, take_options(arena, nodes), arena.take("int8", needed.value))
+
+    def decide(self, masses: Numbers, nodes: Vector, fill: Any = lambda: None) -> Vector:
+        def fill_options() -> None:
+            fill()
+            for first in span(0, nodes, masses.strip_width):
+                (self.options + first).store(logarithm(masses.strip(first).normalised()).high)
+
+        return self.search.decide(self.options, nodes, fill_options)
+
+    def _weigh_root_children(self, graph: Graph) -> None:
+        """Each word's root weight, times the weight of the trees that hang from it."""
+        factorise(graph, self.factors)
+        factors, hanging, numbers = Factors.of(graph, self.factors), self.masses, graph.numbers
+        self.root_masses[0] = numbers.of(0)
+        for word in span(1, factors.nodes):
+            inflow = Variable(numbers.of(0))
+            for earlier in span(1, word):
+                inflow.value += hanging[earlier] * factors.arcs[earlier, word]
+            hanging[word] = where(word == 1, numbers.of(1), inflow.value * factors.arcs[word, word])
+            self.root_masses[factors.swapped(word)] = hanging[word] * factors.weights[0, factors.swapped(word)]
+
+    def _load(self, graph: Graph, level: Matrix, child: Vector) -> None:
+        nodes, one, weights = graph.parts.nodes, graph.numbers.of(1), Matrix(graph.weights, graph.parts.stride)
+        level.at(_FIRST - nodes, 0).clear(2 * nodes - 1)
+        for node in span(nodes):
+            _watcher(level, node)[_ROOT + node] = one
+        for word in span(1, nodes):
+            row = level[_ROOT + word]
+            row[_PROBE], row[_ROOT] = one, where(word == child, one, row[_ROOT])
+            for head in span((child > 0).to("int64"), where(word == child, 0, nodes)):
+                row[_ROOT + head] = weights[head, word]
+
+    def race(self, graph: Graph, stream: Pointer, listing: Listing) -> None:
+        nodes, arena = graph.parts.nodes, Arena(self.room, guarded=False)
+        has_child, level = (graph.call.program.single_root != 0) & (nodes > 1), _level(arena, graph.numbers, nodes, nodes - 1)
+        with when(has_child):
+            self._weigh_root_children(graph)
+        self.search.start(stream)
+        self.search.add_only_source()
+        for rank in self.search.results(graph.call):
+            child = Variable(0)
+            with when(has_child):
+                child.value = self.decide(self.root_masses, nodes)
+            self._load(graph, level, child.value)
+            _decide_words(self, graph, level, (index(1), nodes - 1, child.value), listing.tree(rank), arena.rest)
+            listing.add(self.search.standing[0], self.search.standing[1])
 
 
-@routine
-def load_weights(work: Sequential, incoming: View, nodes: int, single_root: bool) -> bool:
-    """With a single root child, root arcs are set apart. Say whether the scores are sound."""
-    sound = True
-    clear_strips(work.root_weights, tile_count(work.weights, nodes))
-    for word in range(1, nodes):
-        sound &= read_incoming(work.buffer, incoming[word], word, nodes)
-        root_score = work.buffer[0, 0]
-        if single_root:
-            work.buffer[0, 0] = -np.inf
-        high, low = exact_sum(root_score, -weigh_incoming(work.weights[word], work.buffer, nodes))
-        set_entry(work.root_weights, word, weight(work.weights, high, low, low))
-    return sound
+def _decide_word(racer: Racer, graph: Graph, level: Matrix, word: Vector, child: Vector) -> Vector:
+    nodes, weights = graph.parts.nodes, Matrix(graph.weights, graph.parts.stride)
+
+    def weigh_heads() -> None:
+        for head in span(nodes):
+            mass = weights[head, word] * _watcher(level, head)[_ROOT]
+            racer.masses[head] = where((head == 0) & (child > 0), mass.zero(), mass)
+        if graph.numbers.can_underflow:
+            time = level[_FIRST, _PROBE] / level[_FIRST, _ROOT] * (nodes * nodes)
+            graph.notes.exposure += time
+
+    return racer.decide(racer.masses, nodes, weigh_heads)
 
 
-@routine
-def _reach(work: Sequential, level: int, node: int) -> Strips:
-    fields = work.levels + level * _FIELDS
-    return work.reach[fields[_WORD_ROWS] + node if node else fields[_ROOT_ROW]]
-
-
-@routine
-def _retire(work: Sequential, level: int, word: int, head: int, nodes: int) -> None:
-    """Send the walks that stop at `word`, which has just left the active range, further on."""
-    fields, strips = work.levels + level * _FIELDS, tile_count(work.reach, nodes)
-    first, stop = fields[_FIRST], fields[_STOP]
-    pivot = scalar(work.reach, 0)
-    for slot in range(first - 1, stop):  # The slot before the first stands for the root.
-        reach = _reach(work, level, slot if slot >= first else 0)
-        if head >= 0:
-            share = entry(reach, head)
-        else:
-            products = zero(reach)
-            for i in range(strips):
-                products = plus_product(products, work.weights[word][i], reach[i])
-            share = total(products)
-        set_entry(work.shares, slot, share)
-        pivot += share
-    set_entry(work.volumes, level, entry(work.volumes, level) * pivot)
-    if is_zero(pivot):
-        return
-    stopped, inverse = _reach(work, level, word), reciprocal(normalised(pivot))
-    for slot in range(first - 1, stop):
-        reach, chance = _reach(work, level, slot if slot >= first else 0), entry(work.shares, slot)
-        if not is_zero(chance):
-            for i in range(strips):
-                reach[i] = plus_product(reach[i], chance * inverse, stopped[i])
-
-
-@routine
-def isolate(team: Team, work: Sequential, word: int, level: int, heads: Pointer, nodes: int) -> int:
-    """Leave `word` the only active one, and weigh its heads. Undecided `heads` are -1.
-
-    Call this for each word in turn, passing on the level that it returns.
-    """
-    strips = tile_count(work.reach, nodes)
-    level = level - 1 if word > 1 else 0
-    fields = work.levels + level * _FIELDS
-    if word == 1:
-        fields[_FIRST], fields[_STOP], fields[_WORD_ROWS], fields[_ROOT_ROW] = 1, nodes, 0, 0
-        clear_strips(work.reach[0], nodes * strips)
-        for node in range(nodes):
-            set_entry(work.reach[node], node, scalar(work.reach, 1))
-        set_entry(work.volumes, 0, scalar(work.reach, 1))
-    for earlier in range(fields[_FIRST], word):
-        fields[_FIRST] += 1
-        if not cancelled(team):
-            _retire(work, level, earlier, heads[earlier], nodes)
-
-    while fields[_STOP] > word + 1:
-        stop, level, fields = fields[_STOP], level + 1, fields + _FIELDS
-        free_row = fields[_WORD_ROWS - _FIELDS] + stop
-        fields[_FIRST], fields[_STOP] = word, stop
-        fields[_ROOT_ROW], fields[_WORD_ROWS] = free_row, free_row + 1 - word
-        copy_strips(_reach(work, level, 0), _reach(work, level - 1, 0), strips)
-        count = (stop - word) * strips
-        copy_strips(_reach(work, level, word), _reach(work, level - 1, word), count)
-        set_entry(work.volumes, level, entry(work.volumes, level - 1))
-        for later in range(stop - 1, (word + stop) // 2 - 1, -1):
-            fields[_STOP] -= 1
-            if not cancelled(team):
-                _retire(work, level, later, heads[later], nodes)
-
-    for i in range(strips):
-        work.masses[i] = work.weights[word][i] * _reach(work, level, 0)[i]
-    return level
-
-
-@routine
-def weigh_root_children(team: Team, work: Sequential, undecided: Pointer, nodes: int) -> None:
-    """Multiply each root weight by the weight of the trees that hang from that word."""
-    level = 0
-    for word in range(1, nodes):
-        level = isolate(team, work, word, level, undecided, nodes)
-        hanging = entry(work.volumes, level)
-        set_entry(work.root_weights, word, entry(work.root_weights, word) * hanging)
-
-
-@routine
-def log_masses(work: Sequential, masses: Strips, nodes: int) -> Strips:
-    """The logarithms of `masses`, in the buffer."""
-    for i in range(tile_count(masses, nodes)):
-        work.buffer[i] = logarithm(masses[i])
-    return work.buffer
+@outlined
+def _decide_words(racer: Racer, graph: Graph, level: Matrix, words: tuple[Vector, ...], tree: Pointer, room: Pointer) -> None:
+    """`words` is the first of those at hand, their count, and the root's single child or 0."""
+    (first, count, child), nodes = words, graph.parts.nodes
+    with when(count == 1):
+        tree[first] = 0
+        with when(first != child):
+            tree[first] = _decide_word(racer, graph, level, first, child)
+    with when(count > 1):
+        arena, split = Arena(room, guarded=False), count // 2
+        half = _level(arena, graph.numbers, nodes, count)
+        for second in span(2):
+            shift, kept = second * split, where(second == 0, split, count - split)
+            for row in span(_FIRST - nodes, _FIRST + count):
+                decided = row - _FIRST - kept
+                is_decided = (second == 1) & (decided >= 0)
+                head = tree[first + maximum(decided, 0) * second]
+                source = level[where(is_decided, _FIRST - 1 - head, where(row < _FIRST, row, row + shift))]
+                runs = (0, 0, _FIRST), (_FIRST, _FIRST + shift, count - shift), (_FIRST + count - shift, _FIRST, shift)
+                for start, origin, length in runs:
+                    for i in span(0, length, source.strip_width):
+                        half[row].set_strip(start + i, source.strip(origin + i))
+            eliminate(Removal(graph.call, half, _FIRST + kept, _FIRST + count, index(_ROOT), _FIRST - nodes))
+            _decide_words(racer, graph, half, (first + shift, kept, child), tree, arena.rest)

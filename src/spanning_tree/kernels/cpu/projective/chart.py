@@ -1,160 +1,211 @@
-"""Eisner's (1996) chart over any number type: sums in wide numbers, maxima, or tangents.
+"""A grammar's chart over any number type: sums, maxima or tangents, and no subtraction.
 
-An item covers the nodes from `start` to `start + width`. A complete item is a head at one end with
-all its descendants on that side. An arc item is an arc between the two ends with all that is under
-it. `parts` is the whole grammar; filling the chart, finding marginals, ranking and sampling all
-read it. Items of one width lie side by side, so each step works on a vector of starts.
+Items of one table and width lie side by side, so each step works on a vector of starts. The inside
+pass builds items from narrower ones. The outside pass finds the derivative of Z by each item, and
+so by each weight. `plain.projective_weight` is the inside pass, written out.
 
-The root is node 0, at the left, so no arc may cross the root's own.
+An item of width w has about w arcs. So in plain floats all weights are multiplied by a `scale`,
+which keeps wide items in range and changes no probability.
 """
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import dataclasses
+import functools
+import operator
+from collections.abc import Iterator
+from typing import Any
 
-import numpy as np
+from ..graph import Graph
+from ..runtime.call import is_stopped
+from ..runtime.workspace import Arena
+from ..simd.control import Variable, ordered, outlined, span, when
+from ..simd.dual import Dual
+from ..simd.exponential import split_binary
+from ..simd.memory import Numbers, Pointer, row_stride
+from ..simd.numbers import Number, NumberType
+from ..simd.staging import Staged
+from ..simd.vector import Vector, folded, lane_numbers, maximum, minimum, where
+from .grammar import FACING, LEFT_ARC, LEFTWARD, RIGHT_ARC, RIGHTWARD, TABLES, Item, Rule
 
-from ..runtime.compilation import Array, routine
-from ..runtime.team import Team, cancelled
-from ..simd.memory import (
-    Matrix,
-    Pointer,
-    View,
-    lane_count,
-    matrix_at,
-    plain,
-    start_of,
-    strips_at,
-    zero,
-)
-from ..simd.numbers import plus_product, scalar
-from ..simd.planes import Planes, planes_at
-from ..simd.staging import Choice, Kind
-from ..simd.tiles import tile_count
-from ..simd.vector import lane_bits
-from ..weights import (
-    FIRST_WORD,
-    ROOT,
-    likeliest_root_child,
-    read_panel,
-    record_offsets,
-    weigh_panel,
-)
-
-# FACING is two complete items that face each other; an arc either way makes it an arc item.
-FACING, RIGHTWARD, LEFTWARD, RIGHT_ARC, LEFT_ARC, TABLES = range(6)
+_AIM = 350  # The widest items are kept near 2 to this power, so that tiny shares of them survive.
+_STRAY, _WIDTHS_BETWEEN_CHECKS = 150, 16
+OUTSIDE_UNIT = 2.0**600  # The whole tree's derivative, times Z, for the same reason.
 
 
-class Chart(NamedTuple):
-    items: Planes
-    nodes: int
-    row: int  # The room for the items of one table and width.
-    arcs: Matrix
-    scores: Matrix
-    directions: Matrix
+def take_items(arena: Arena, numbers: NumberType, nodes: Vector, wanted: Any = True) -> Numbers:
+    return arena.numbers(numbers, where(wanted, TABLES * nodes * _row(nodes, numbers), 0))
 
 
-def chart_bytes(number: Kind, nodes: int) -> int:
-    padded = nodes + 2 * number.lanes
-    return 8 * padded * padded * ((TABLES + 1) * len(number.leaves) + 2)
+def _row(nodes: Vector, numbers: NumberType) -> Vector:
+    return row_stride(nodes + numbers.lanes, numbers.lanes)
 
 
-@routine
-def lay_out_chart(memory: Pointer, number: Choice, nodes: int) -> Chart:
-    panels, row = tile_count(number, nodes + ROOT), nodes + lane_count(number)
-    height = panels * lane_count(number)
-    arcs = matrix_at(strips_at(memory, number), height)
-    scores = matrix_at(strips_at(start_of(arcs[panels]), plain(number)), height)
-    items = planes_at(start_of(scores[2 * panels]), number, TABLES * nodes * row)
-    return Chart(items, nodes, row, arcs, scores, matrix_at(scores[panels], height))
+@dataclasses.dataclass(frozen=True)
+class Grammar:
+    rules: tuple[Rule, ...]
 
 
-@routine
-def place(chart: Chart, table: int, width: int) -> int:
-    """Where the item of this table and width that starts at node 0 is."""
-    return (table * chart.nodes + width) * chart.row
+@dataclasses.dataclass(frozen=True)
+class Chart(Staged):
+    """If its numbers have one more order than the graph's, the seeds are the weights' tangents."""
+
+    grammar: Grammar
+    graph: Graph
+    items: Numbers
+    scale: Pointer
+
+    @property
+    def nodes(self) -> Vector:
+        return self.graph.parts.nodes
+
+    @property
+    def is_seeded(self) -> bool:
+        return self.items.type.order > self.graph.numbers.order
+
+    def place(self, table: Any, width: Any) -> Vector:
+        """Where the item of this table and width that starts at node 0 is."""
+        return (width * TABLES + table) * _row(self.nodes, self.items.type)
+
+    def piece(self, item: Item, start: Vector) -> Vector:
+        return self.place(item.table, item.width) + start + item.shift
+
+    @property
+    def whole(self) -> Vector:
+        return self.place(RIGHTWARD, self.nodes - 1)
+
+    def cell(self, rule: Rule, width: Vector, split: Vector, start: Any) -> Vector:
+        ends = start, start + width
+        return self.graph.parts.cell(*(ends if rule.table == RIGHT_ARC else ends[::-1])) + rule.part(width, split)
+
+    def applies(self, rule: Rule, width: Vector, starts: Vector) -> Vector:
+        is_barred = (self.graph.call.program.single_root != 0) & rule.adds_root_child(width, self.nodes - 1)
+        return (starts < self.nodes - width) & (starts >= (is_barred | (rule.table == LEFT_ARC)).to("int64"))
+
+    def _weight(self, cell: Vector, live: Vector) -> Number:
+        graph, step = self.graph, self.graph.parts.cell(1, 1)
+        weight = (graph.weights + cell).gather(step, live)
+        if self.is_seeded:
+            weight = Dual(weight, (graph.seeds + cell).gather(step, live))
+        return self.scaled(weight)
+
+    def scaled(self, number: Number, factor: float = 1.0) -> Number:
+        return number * self.items.type.of(self.scale[0] * factor) if self.items.type.can_underflow else number
+
+    def strips(self, width: Vector) -> Iterator[tuple[Vector, Vector]]:
+        lanes = self.items.type.lanes
+        for start in span(0, self.nodes - width, lanes):
+            yield start, lane_numbers(lanes) + start
+
+    def factors(self, rule: Rule, width: Vector, split: Vector, start: Vector, live: Vector) -> list[Number]:
+        """What one way to build a strip of items multiplies: its pieces, and then any weight."""
+        factors = [self.items.strip(self.piece(item, start)) for item in rule.pieces(width, split)]
+        if rule.table in (RIGHT_ARC, LEFT_ARC):
+            factors.append(self._weight(self.cell(rule, width, split, start), live))
+        return factors
 
 
-@routine
-def parts(table: int, width: int, split: int) -> tuple[int, int, int, int, int]:
-    """One of the `width` ways to build an item.
-
-    Returns the left part's table and width, the right part's, and how much later that one starts.
-    """
-    if table == FACING:
-        return RIGHTWARD, split, LEFTWARD, width - 1 - split, split + 1
-    if table == RIGHTWARD:
-        return RIGHT_ARC, split + 1, RIGHTWARD, width - 1 - split, split + 1
-    return LEFTWARD, split, LEFT_ARC, width - split, split
+def _product(factors: list[Number]) -> Number:
+    return functools.reduce(operator.mul, factors)
 
 
-@routine
-def part_places(chart: Chart, table: int, width: int, split: int) -> tuple[int, int]:
-    left, left_width, right, right_width, shift = parts(table, width, split)
-    return place(chart, left, left_width), place(chart, right, right_width) + shift
+def _fill_width(chart: Chart, width: Vector) -> None:
+    items, zero = chart.items, chart.items.type.of(0, chart.items.type.lanes)
+    for table in range(TABLES):
+        # Wider items read a little past this row's end.
+        items.set_strip(chart.place(table, width) + chart.nodes - width, zero)
+        for start, starts in chart.strips(width):
+            summed = zero
+            for rule in (rule for rule in chart.grammar.rules if rule.table == table):
+                live, ways = chart.applies(rule, width, starts), Variable(zero)
+                for split in span(*rule.splits(width)):
+                    *first, last = chart.factors(rule, width, split, start, live)
+                    ways.value = _product(first).times_plus(last, ways.value)
+                summed += where(live, ways.value, zero)
+            items.set_strip(chart.place(table, width) + start, summed)
 
 
-@routine
-def load(
-    chart: Chart,
-    scores: View,
-    directions: View | None,
-    single_root: bool,
-    centred: bool,
-    offsets: Array,
-) -> float:
-    """Give the arc items their centred weights.
-
-    Returns the result of `record_offsets`, or NaN if a score is NaN or +inf.
-    """
-    size, bad = chart.nodes + ROOT, 0
-    single, panels = single_root and size > FIRST_WORD, tile_count(chart.arcs, size)
-    for p in range(panels):
-        read_panel(chart.scores, scores, p, size, single)
-        if directions is not None:
-            read_panel(chart.directions, directions, p, size, single)
-        for h in range(ROOT, size):
-            bad |= lane_bits(~(chart.scores[p][h] < np.inf))
-    child = likeliest_root_child(chart.scores, size) * single
-    for p in range(panels):
-        weigh_panel(chart.arcs, chart.scores, chart.directions, p, size, child)
-    for width in range(1, chart.nodes):
-        for start in range(chart.nodes - width):
-            left, right = start + ROOT, start + width + ROOT
-            chart.items[place(chart, RIGHT_ARC, width) + start, 0] = chart.arcs[left, right]
-            chart.items[place(chart, LEFT_ARC, width) + start, 0] = chart.arcs[right, left]
-    lost = record_offsets(offsets, chart.scores, size, child, centred)
-    return np.nan if bad else lost
+def _largest(chart: Chart, items: Numbers, width: Vector) -> Vector:
+    top = Variable(items.type.floats_of(0, items.type.lanes))
+    for table in span(TABLES):
+        for start, _ in chart.strips(width):
+            top.value = maximum(items.strip(chart.place(table, width) + start).rounded(), top.value)
+    return top.value
 
 
-@routine
-def _combine(chart: Chart, table: int, width: int) -> None:
-    for start in range(0, chart.nodes - width, lane_count(chart.arcs)):
-        combined = zero(chart.arcs)
-        for split in range(width):
-            left, right = part_places(chart, table, width, split)
-            combined = plus_product(combined, chart.items[left + start], chart.items[right + start])
-        chart.items[place(chart, table, width) + start] = combined
+def _power_of_two(exponent: Vector) -> Vector:
+    return ((exponent.to("int64") + 1023) << 52).reinterpreted()
 
 
-@routine
-def fill(team: Team, chart: Chart, single_root: bool) -> int:
-    """Compute every item, and return the place of the one that is a whole tree."""
-    items, nodes, lanes = chart.items, chart.nodes, lane_count(chart.arcs)
-    for start in range(0, nodes, lanes):
-        items[place(chart, RIGHTWARD, 0) + start] = scalar(chart.arcs, 1)
-        items[place(chart, LEFTWARD, 0) + start] = scalar(chart.arcs, 1)
-    for width in range(1, nodes):
-        if cancelled(team):
-            break
-        _combine(chart, FACING, width)
-        for start in range(0, nodes - width, lanes):
-            facing = items[place(chart, FACING, width) + start]
-            items[place(chart, RIGHT_ARC, width) + start] *= facing
-            items[place(chart, LEFT_ARC, width) + start] *= facing
-        _combine(chart, RIGHTWARD, width)
-        _combine(chart, LEFTWARD, width)
-        if single_root and width < nodes - 1:
-            # A root that is complete before the sentence ends would go on to a second child.
-            items[place(chart, RIGHTWARD, width), 0] = scalar(chart.arcs, 0)
-    return place(chart, RIGHTWARD, nodes - 1)
+def _keep_in_range(chart: Chart, width: Vector, aim: Vector) -> None:
+    top = folded(_largest(chart, chart.items, width), maximum)
+    excess = split_binary(top)[1] - aim
+    with when((top > 0) & (abs(excess) > _STRAY)):
+        step, factor = _power_of_two((-excess / width).intrinsic("rint")), Variable(1.0)
+        for narrower in span(1, width + 1):
+            before, factor.value = factor.value, factor.value * step
+            for table in span(TABLES):
+                by = chart.items.type.of(where(table == FACING, before, factor.value))
+                for start, _ in chart.strips(narrower):
+                    place = chart.place(table, narrower) + start
+                    chart.items.set_strip(place, chart.items.strip(place) * by)
+        chart.scale[0] *= step
+
+
+@outlined
+def fill_inside(chart: Chart) -> None:
+    numbers, nodes = chart.items.type, chart.nodes
+    per_word = minimum((_AIM / maximum(nodes, 32).to("float64")).intrinsic("floor"), 8) if numbers.can_underflow else 0
+    chart.scale[0] = _power_of_two(per_word) if numbers.can_underflow else 1
+    for table in (RIGHTWARD, LEFTWARD):
+        for start in span(0, nodes + 1, numbers.lanes):
+            chart.items.set_strip(chart.place(table, 0) + start, numbers.of(1))
+        chart.items.set_strip(chart.place(table, 0) + nodes, numbers.of(1))
+    for width in span(1, nodes):
+        with when(~is_stopped(chart.graph.call)):
+            _fill_width(chart, width)
+        if numbers.can_underflow:
+            with when(width % _WIDTHS_BETWEEN_CHECKS == 0):
+                _keep_in_range(chart, width, _AIM * width.to("float64") / nodes)
+
+
+def _pass_down(chart: Chart, outside: Numbers, rule: Rule, width: Vector, top: Variable) -> None:
+    graph, numbers = chart.graph, chart.items.type
+    for start, starts in chart.strips(width):
+        live = chart.applies(rule, width, starts)
+        above = where(live, outside.strip(chart.place(rule.table, width) + start), numbers.of(0))
+        for split in span(*rule.splits(width)):
+            factors, pieces = chart.factors(rule, width, split, start, live), rule.pieces(width, split)
+            for i, item in enumerate(pieces):
+                place, others = chart.piece(item, start), _product(factors[:i] + factors[i + 1 :])
+                outside.set_strip(place, others.times_plus(above, outside.strip(place)))
+            if len(factors) > len(pieces):
+                slope = chart.scaled(_product([above, *factors[:-1]]), 1 / OUTSIDE_UNIT)
+                cell, step = chart.cell(rule, width, split, start), graph.parts.cell(1, 1)
+                inside = starts < chart.nodes - width
+                if graph.gradient is not None:
+                    (graph.gradient + cell).scatter(step, inside, slope.value if chart.is_seeded else slope)
+                if chart.is_seeded:
+                    (graph.seeds + cell).scatter(step, inside, slope.tangent)
+                if numbers.can_underflow:
+                    top.value = maximum(slope.rounded(), top.value)
+
+
+@outlined
+def fill_outside(chart: Chart, outside: Numbers) -> Vector:
+    """Fill in the graph's gradient. Returns how much any number that underflowed is magnified."""
+    numbers, nodes = chart.items.type, chart.nodes
+    top = Variable(numbers.floats_of(0, numbers.lanes))
+    for width in span(nodes):
+        for table in span(TABLES):
+            (outside + chart.place(table, width)).clear(nodes - width + numbers.lanes)
+    unit = numbers.of(OUTSIDE_UNIT if numbers.can_underflow else 1)
+    outside[chart.whole] = unit * chart.items[chart.whole].reciprocal()
+    for width in ordered(1, nodes, descending=True):
+        with when(~is_stopped(chart.graph.call)):
+            for rule in reversed(chart.grammar.rules):
+                _pass_down(chart, outside, rule, width, top)
+        if numbers.can_underflow:
+            largest = _largest(chart, chart.items, width) + _largest(chart, outside, width)
+            top.value = maximum(largest * (1 / OUTSIDE_UNIT), top.value)
+    return folded(top.value, maximum)

@@ -1,169 +1,198 @@
 """Projective trees read off the chart, by deciding from the top down how each item is built.
 
-On a chart of maxima that ranks the trees, and on a chart of sums it samples them. Either way a tree
-costs O(n²) once the chart is filled.
+On a chart of maxima that ranks the trees, and on the logarithms of a chart of sums it samples them.
+Either way a tree costs O(n²) once the chart is filled.
 """
 
 from __future__ import annotations
 
-import functools
+import dataclasses
 import math
+from typing import Any, ClassVar
 
-import numpy as np
-
-from ...status import BAD_INPUT, FOUND, NO_TREE
-from ..decisions import (
-    DISTINCT,
-    INDEPENDENT,
-    KEY,
-    LOG_MASS,
-    RANK,
-    RANKED,
-    Search,
-    add_source,
-    decide,
-    new_search,
-    next_result,
-    repeated_choice,
-    search_bytes,
-)
-from ..runtime.capacity import longest
-from ..runtime.compilation import Array, Input, Kernel, routine
-from ..runtime.team import cancelled, current_item, join, next_item, workplace
-from ..runtime.threads import run
-from ..simd.best import BEST_SCORE
-from ..simd.memory import Pointer, integers_at, pointer, start_of, view
-from ..simd.numbers import logarithm
-from ..simd.planes import end_of
-from ..simd.staging import Choice
-from ..simd.wide import WIDE
-from .chart import (
-    FACING,
-    LEFT_ARC,
-    RIGHT_ARC,
-    RIGHTWARD,
-    TABLES,
-    Chart,
-    chart_bytes,
-    fill,
-    lay_out_chart,
-    load,
-    part_places,
-    parts,
-    place,
-)
+from ...status import FOUND, NO_TREE
+from ..graph import Graph, weigh
+from ..runtime.call import Call
+from ..runtime.workspace import Arena
+from ..simd.best import SCORE_UNIT, Best
+from ..simd.control import Variable, choose, repeat_while, span, when
+from ..simd.memory import Numbers, Pointer
+from ..simd.numbers import BEST, NumberType, logarithm
+from ..simd.staging import Staged
+from ..simd.vector import Vector, as_register, index, where
+from ..trees.decisions import Chooser, Search, drawing_from, take_best, take_options
+from ..trees.listing import Listing
+from .chart import Chart, Grammar, fill_inside, take_items
+from .grammar import LEFT_ARC, RIGHT_ARC, RIGHTWARD, TABLES, Rule
+from .solver import solve_chart
 
 
-@routine
-def _take_logarithms(chart: Chart, logs: Pointer) -> None:
-    for table in range(RIGHTWARD, TABLES):
-        for width in range(chart.nodes):
-            first = place(chart, table, width)
-            for position in range(first, first + chart.nodes - width):
-                logs[position] = logarithm(chart.items[position, 0])
+
+@dataclasses.dataclass(frozen=True)
+class _Builder(Staged):
+    options: Pointer
+    stack: Pointer  # The table, width and start of each item that is still to be built.
+
+    @staticmethod
+    def lay_out(arena: Arena, nodes: Vector) -> _Builder:
+        return _Builder(take_options(arena, nodes + 1), arena.take("int64", 6 * nodes + 6))
+
+    def _fill_options(self, chart: Chart, table: Vector, width: Vector, start: Vector, unit: float) -> None:
+        """The rules of a table number their splits apart, so a split names an option."""
+        self.options.fill(width + 1, -math.inf)
+        for rule in chart.grammar.rules:
+            with when((table == rule.table) & chart.applies(rule, width, start)):
+                for split in span(*rule.splits(width)):
+                    scores = [chart.items[chart.piece(item, start)].score for item in rule.pieces(width, split)]
+                    if rule.table in (RIGHT_ARC, LEFT_ARC):
+                        scores.append(chart.graph.weights[chart.cell(rule, width, split, start)].score)
+                    self.options[split] = sum(scores[1:], scores[0]) * unit
+
+    def build(self, chart: Chart, heads: Pointer, unit: float, decide: Chooser) -> None:
+        height = Variable(0)
+
+        def push(table: Any, width: Any, start: Any) -> None:
+            for i, field in enumerate((table, width, start)):
+                self.stack[height.value + i] = field
+            height.value += where(index(width) > 0, 3, 0)
+
+        push(RIGHTWARD, chart.nodes - 1, 0)
+        with repeat_while(lambda: height.value > 0):
+            height.value -= 3
+            table, width, start = (self.stack[height.value + i] for i in range(3))
+            with when((table == RIGHT_ARC) | (table == LEFT_ARC)):
+                is_right = table == RIGHT_ARC
+                heads[where(is_right, start + width, start)] = where(is_right, start, start + width)
+            ranges = [(table == rule.table, *map(index, rule.splits(width))) for rule in chart.grammar.rules]
+            count = sum((where(applies, stop - first, 0) for applies, first, stop in ranges), index(0))
+            only = sum((where(applies & (stop > first), first, 0) for applies, first, stop in ranges), index(0))
+
+            def fill(table: Vector = table, width: Vector = width, start: Vector = start) -> None:
+                self._fill_options(chart, table, width, start, unit)
+
+            split = choose(count > 1, lambda: decide(self.options, width + 1, fill), lambda: only)
+            for rule, (applies, first, stop) in zip(chart.grammar.rules, ranges):
+                with when(applies & (split >= first) & (split < stop)):
+                    for item in rule.pieces(width, split):
+                        push(item.table, item.width, start + item.shift)
 
 
-@routine
-def _push(stack: Pointer, height: int, table: int, width: int, start: int) -> int:
-    stack[height], stack[height + 1], stack[height + 2] = table, width, start
-    return height + 3 if width else height
+@dataclasses.dataclass(frozen=True)
+class _Charted(Staged):
+    RULES: ClassVar[tuple[Rule, ...]]
+
+    def _chart(self, graph: Graph, items: Numbers, scale: Pointer) -> Chart:
+        return Chart(Grammar(self.RULES), graph, items, scale)
 
 
-@routine
-def _build(search: Search, chart: Chart, logs: Pointer, heads: Pointer) -> None:
-    # The chart no longer needs its matrices of scores.
-    options, stack = chart.scores[0], integers_at(start_of(chart.directions[0]))
-    height = _push(stack, 0, RIGHTWARD, chart.nodes - 1, 0)
-    while height:
-        height -= 3
-        table, width, start = stack[height], stack[height + 1], stack[height + 2]
-        if table == RIGHT_ARC:
-            table, heads[start + width] = FACING, start
-        elif table == LEFT_ARC:
-            table, heads[start] = FACING, start + width
-        choice = repeated_choice(search) if width > 1 else 0
-        if choice < 0:
-            for split in range(width):
-                left, right = part_places(chart, table, width, split)
-                start_of(options)[split] = logs[left + start] + logs[right + start]
-            choice = max(decide(search, options, width), 0)
-        left, left_width, right, right_width, shift = parts(table, width, choice)
-        height = _push(stack, height, left, left_width, start)
-        height = _push(stack, height, right, right_width, start + shift)
+@dataclasses.dataclass(frozen=True)
+class Decoder(_Charted):
+    items: Numbers
+    scale: Pointer
+    builder: _Builder
+    tree: Pointer
+
+    @classmethod
+    def cost(cls, call: Call, unit: Vector, nodes: Vector) -> Vector:
+        return nodes * nodes * (nodes + 30.0) * (len(cls.RULES) ** 2 / 500)
+
+    @classmethod
+    def lay_out(cls, arena: Arena, call: Call, nodes: Vector) -> Decoder:
+        items, scale = take_items(arena, BEST, nodes), arena.take("float64", 1)
+        return cls(items, scale, _Builder.lay_out(arena, nodes), arena.take("int64", nodes))
+
+    def chart(self, graph: Graph) -> Chart:
+        return self._chart(graph, self.items, self.scale)
+
+    def best(self, graph: Graph) -> tuple[Vector, Vector, Vector]:
+        chart = self.chart(graph)
+        fill_inside(chart)
+        score = chart.items[chart.whole].score
+        return where(score > -math.inf, FOUND, NO_TREE), score, index(1)
+
+    def best_tree(self, graph: Graph) -> Pointer:
+        self.builder.build(self.chart(graph), self.tree, 1, take_best)
+        return self.tree
 
 
-@Kernel
-def _decode(
-    board: Array,
-    member: int,
-    space: Array,
-    number: Choice,
-    mode: int,
-    scores: Input,
-    lengths: Input,
-    seeds: Input,
-    offsets: Array,
-    trees: Array,
-    standings: Array,
-    statuses: Array,
-    single_root: bool,
-) -> None:
-    team = join(board, member)
-    while next_item(team):
-        item = current_item(team)
-        trees[item], standings[item], statuses[item] = -1, np.inf, BAD_INPUT
-        if not 0 <= lengths[item] < scores.shape[1]:
-            continue
-        nodes = lengths[item] + 1
-        chart = lay_out_chart(workplace(team, space), number, nodes)
-        if math.isnan(load(chart, view(scores)[item], None, single_root, False, offsets[item])):
-            continue
-        whole, logs = fill(team, chart, single_root), end_of(chart.items)
-        _take_logarithms(chart, logs)
-        statuses[item] = FOUND if logs[whole] > -np.inf else NO_TREE
-        memory = logs + place(chart, TABLES, 0)
-        search = new_search(memory, mode, trees.shape[1], 2 * nodes, seeds[item])
-        add_source(search, 0, np.nan, 0.0)
-        while statuses[item] == FOUND and not cancelled(team) and next_result(search):
-            rank = search.counters[RANK]
-            _build(search, chart, logs, pointer(trees[item, rank]))
-            if mode == DISTINCT:
-                standings[item, rank, 0] = search.current[KEY]
-                standings[item, rank, 1] = search.current[LOG_MASS]
+def _list(search: Search, builder: _Builder, chart: Chart, listing: Listing, first_key: Any) -> None:
+    search.add_only_source()
+    for rank in search.results(chart.graph.call):
+        builder.build(chart, listing.tree(rank), 1 / SCORE_UNIT if search.is_race else 1, search.decide)
+        listing.add(search.standing[0] + first_key, search.standing[1])
 
 
-def _run(
-    mode: int,
-    scores: Array,
-    lengths: Array,
-    seeds: Array,
-    trees: Array,
-    statuses: Array,
-    single_root: bool,
-) -> Array:
-    count, k, width = trees.shape
-    nodes, number = longest(lengths, width - 1) + 1, BEST_SCORE if mode == RANKED else WIDE
-    offsets, standings = np.empty((count, width)), np.empty((count, k * (mode == DISTINCT), 2))
-    space = chart_bytes(number, nodes) + chart_bytes(BEST_SCORE, nodes)
-    space += search_bytes(mode, k, 2 * nodes)
-    inputs = number, mode, scores, lengths, seeds, offsets
-    cost = count * nodes * (nodes * (nodes + 100) / 16 + 100 * k)
-    run(_decode, count, cost, space, (*inputs, trees, standings, statuses, single_root))
-    return standings
+@dataclasses.dataclass(frozen=True)
+class Ranker(_Charted):
+    search: Search
+
+    @classmethod
+    def lay_out(cls, arena: Arena, call: Call, nodes: Vector, count: Vector) -> Ranker:
+        return cls(Search.lay_out(arena, False, count, 3 * nodes))
+
+    def rank(self, graph: Graph, decoder: Decoder, listing: Listing) -> None:
+        chart = decoder.chart(graph)
+        with when(graph.centring.offsets.shrinking != 1):
+            fill_inside(chart)
+        self.search.start(None)
+        _list(self.search, decoder.builder, chart, listing, -chart.items[chart.whole].score)
 
 
-def top_k(scores: Array, lengths: Array, trees: Array, statuses: Array, single_root: bool) -> None:
-    """Fill `trees`, of shape (graphs, k, nodes), best first."""
-    _run(
-        RANKED, scores, lengths, np.zeros((len(scores), 3), np.int32), trees, statuses, single_root
-    )
+def _take_charts(arena: Arena, nodes: Vector, numbers: NumberType) -> tuple[Numbers, Numbers, Pointer]:
+    inside, outside = take_items(arena, numbers, nodes), take_items(arena, numbers, nodes, numbers.can_underflow)
+    return inside, outside, arena.take("float64", 1)
 
 
-def best_tree(
-    scores: Array, lengths: Array, heads: Array, statuses: Array, single_root: bool
-) -> None:
-    top_k(scores, lengths, heads[:, None], statuses, single_root)
+@dataclasses.dataclass(frozen=True)
+class Sampler(_Charted):
+    inside: Numbers
+    outside: Numbers  # To bound the exposure, where that is not plainly small.
+    scale: Pointer
+
+    @classmethod
+    def cost(cls, call: Call, unit: Vector, nodes: Vector, count: Vector) -> Vector:
+        return nodes * (nodes * (nodes + 30.0) * (len(cls.RULES) ** 2 / 400) + 150.0 * count)
+
+    @classmethod
+    def lay_out(cls, arena: Arena, call: Call, nodes: Vector, numbers: NumberType) -> Any:
+        return cls(*_take_charts(arena, nodes, numbers))
+
+    def _logarithms(self, graph: Graph) -> Chart:
+        return self._chart(graph.as_type(BEST), self.inside.as_type(BEST), self.scale)
+
+    def prepare(self, graph: Graph, count: Any) -> Vector:
+        """Fill the chart and take its logarithms. Returns the rough cost of a sample."""
+        chart, logs = self._chart(graph, self.inside, self.scale), self._logarithms(graph)
+        solve_chart(chart, self.outside, as_register(False))
+        for width in span(chart.nodes):
+            for table in span(TABLES):
+                for start, _ in chart.strips(width):
+                    place = chart.place(table, width) + start
+                    logs.items.set_strip(place, Best(logarithm(chart.items.strip(place)).high * SCORE_UNIT))
+        weigh(logs.graph)
+        return chart.nodes * 150.0
+
+    def lay_out_draws(self, arena: Arena, graph: Graph) -> tuple[_Builder, Pointer]:
+        return _Builder.lay_out(arena, graph.parts.nodes), arena.take("int64", graph.parts.nodes)
+
+    def draw(self, graph: Graph, room: tuple[_Builder, Pointer], stream: Pointer) -> Pointer:
+        builder, tree = room
+        builder.build(self._logarithms(graph), tree, 1 / SCORE_UNIT, drawing_from(stream))
+        return tree
 
 
-sample = functools.partial(_run, INDEPENDENT)
-sample_without_replacement = functools.partial(_run, DISTINCT)
+@dataclasses.dataclass(frozen=True)
+class Racer(Sampler):
+    builder: _Builder
+    search: Search
+
+    @classmethod
+    def lay_out(cls, arena: Arena, call: Call, nodes: Vector, numbers: NumberType, count: Any = 1) -> Any:
+        search = Search.lay_out(arena, True, count, 3 * nodes)
+        return cls(*_take_charts(arena, nodes, numbers), _Builder.lay_out(arena, nodes), search)
+
+    def race(self, graph: Graph, stream: Pointer, listing: Listing) -> None:
+        self.prepare(graph, None)
+        self.search.start(stream)
+        with when(graph.notes.exposure < math.inf):
+            _list(self.search, self.builder, self._logarithms(graph), listing, 0.0)

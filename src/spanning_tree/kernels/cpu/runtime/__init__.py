@@ -1,1 +1,1 @@
-"""Compiling kernels, and running them on threads."""
+"""Compiling kernels, entering them, and giving them threads and memory, all without the GIL."""

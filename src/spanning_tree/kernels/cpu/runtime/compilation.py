@@ -4,108 +4,121 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import gc
 import hashlib
 import inspect
+import os
+import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import FunctionType
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
+import llvmlite.binding
 import numba
-import numpy as np
-from numba.core import types
-from numba.extending import register_jitable
+from numba import types
+from numba.extending import intrinsic
 
-from ..simd.staging import Choice, Kind, StagedType
-from .pipeline import Pipeline
+from ..simd.staging import emitting
+from ..simd.vector import CPU_FEATURES, Vector, index
 
-Array: TypeAlias = np.ndarray[Any, Any]  # As a kernel's parameter: C-contiguous and writable.
-Input: TypeAlias = np.ndarray[Any, Any]  # As a kernel's parameter: read-only, with any strides.
+# A fork waits for this lock, since a child cannot finish what another thread was compiling.
+compiler_lock = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=compiler_lock.acquire,
+        after_in_parent=compiler_lock.release,
+        after_in_child=compiler_lock.release,
+    )
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-# Kernels allocate nothing, so they need no reference counts.
-_OPTIONS = {
-    "error_model": "numpy",
-    "_nrt": False,
-    "no_cfunc_wrapper": True,
-    "pipeline_class": Pipeline,
-}
-
-
-def routine(function: Function) -> Function:
-    """Mark a function that kernels call."""
-    return register_jitable(**_OPTIONS)(function)
+_compiled: dict[Any, Any] = {}  # Never emptied: native code holds the addresses.
 
 
 @functools.cache
-def _sources_digest() -> bytes:
-    digest = hashlib.sha256()
-    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
-        digest.update(path.read_bytes())
+def _setting() -> bytes:
+    """All that machine code depends on but Numba's cache does not name its files after."""
+    processor = numba.config.CPU_NAME or llvmlite.binding.get_host_cpu_name()
+    digest = hashlib.sha256(f"{processor} {CPU_FEATURES} {numba.__version__}".encode())
+    for path in sorted(Path(__file__).parents[2].rglob("*.py")):
+        if "gpu" not in path.parts[-3:]:
+            digest.update(path.read_bytes())
     return digest.digest()
 
 
-class Kernel:
-    """A function compiled, without the GIL, once for each combination of argument types.
-
-    Its first two arguments, the board and the member, come from `threads.run`. A `Kind` among
-    the others arrives as a compile-time `Choice`.
-    """
-
-    def __init__(self, function: Callable[..., None]) -> None:
-        self._function = function
-        self._compiled: dict[tuple[Any, ...], Callable[..., None]] = {}
-
-    def compiled_for(self, arguments: tuple[Any, ...]) -> Callable[..., None]:
-        """The machine code for these arguments. It checks no types when it is called."""
-        key = tuple([a.dtype if isinstance(a, np.ndarray) else _scalar_key(a) for a in arguments])
-        if (compiled := self._compiled.get(key)) is None:
-            compiled = self._compiled[key] = self._compile(arguments)
-        return compiled
-
-    def _compile(self, arguments: tuple[Any, ...]) -> Callable[..., None]:
-        parameters = list(inspect.signature(self._function).parameters.values())[2:]
-        typed = (_numba_type(a, p.annotation) for a, p in zip(arguments, parameters, strict=True))
-        signature = (types.int64[::1], types.int64, *typed)
-
-        # Numba names its cache files after the function. A name for each signature and state of
-        # the sources means that an edited callee is never missed, and that processes which
-        # compile at the same time never write different code to one file.
-        tag = hashlib.sha256(_sources_digest() + repr(signature).encode()).hexdigest()[:16]
-        function = FunctionType(self._function.__code__, self._function.__globals__)
-        function.__qualname__ = f"{self._function.__name__}_{tag}"
-        dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
-        with contextlib.suppress(RuntimeError):  # No folder is writable.
-            dispatcher.enable_caching()
-        with _collector_paused():
-            return dispatcher.compile(signature)
-
-
 @contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Compiling sets off many full collections, which a framework's large heap makes slow."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+def _jit_enabled() -> Iterator[None]:
+    """NUMBA_DISABLE_JIT is for debugging the user's code. Ours cannot run uncompiled."""
+    disabled, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, 0
     try:
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        numba.config.DISABLE_JIT = disabled
 
 
-def _scalar_key(argument: Any) -> Any:
-    """The parts of a tuple must have the same types in every call."""
-    return id(argument) if type(argument) is Kind else type(argument)
+def _through_cache(key: Any, template: Any, names: Any, compile_: Callable[..., Any]) -> Any:
+    """`compile_(function, cache)`, where the function is `template` with these global `names`."""
+    with compiler_lock, _jit_enabled():
+        if key in _compiled:
+            return _compiled[key]
+        # With a name of its own, a kernel shares its files with no other, nor with another version
+        # of itself, so processes that compile at the same time can only write the same code.
+        tag = hashlib.sha256(_setting() + repr(key).encode()).hexdigest()[:20]
+        function = FunctionType(template.__code__, names)
+        function.__qualname__ = f"kernel_{tag}"
+        try:
+            _compiled[key] = compile_(function, True)
+        except Exception:  # A cache that is damaged, full or read-only fails in any way at all.
+            _compiled[key] = compile_(function, False)
+            with contextlib.suppress(OSError, RuntimeError):
+                for path in Path(numba.njit(cache=True)(function).stats.cache_path).glob(f"*{tag}*"):
+                    path.unlink()
+        return _compiled[key]
 
 
-def _numba_type(argument: Any, annotation: str) -> types.Type:
-    if isinstance(argument, Kind):
-        return StagedType(Kind.of(Choice(argument)))
-    if not isinstance(argument, np.ndarray):
-        return numba.typeof(argument)
-    element = numba.from_dtype(argument.dtype)
-    if annotation.startswith("Input"):
-        return types.Array(element, argument.ndim, "A", readonly=True, aligned=False)
-    return types.Array(element, argument.ndim, "C")
+_body: Any = None  # Each copy of the two functions below has its own.
+
+
+def _take_one(a: int) -> int:
+    return _body((a,))
+
+
+def _take_four(a: int, b: int, c: int, d: int) -> int:
+    return _body((a, b, c, d))
+
+
+def native(function: Callable[..., Any], *constants: Any) -> int:
+    """The address of a C function of one or four int64, whose body is a staged function.
+
+    That is called with the `constants`, which must have a stable `repr`, and then the integers.
+    """
+    arity = len(inspect.signature(function).parameters) - len(constants)
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        with emitting(context, builder):
+            words = [Vector(builder.extract_value(values[0], i), "int64") for i in range(arity)]
+            result = function(*constants, *words)
+            return index(0 if result is None else result).value
+
+    def compile_(entry: Any, cache: bool) -> Any:
+        return numba.cfunc(types.int64(*[types.int64] * arity), cache=cache)(entry)
+
+    names = {"__name__": __name__, "_body": intrinsic(lambda _, words: (types.int64(words), generate))}
+    key = function.__module__, function.__qualname__, constants
+    return _through_cache(key, {1: _take_one, 4: _take_four}[arity], names, compile_).address
+
+
+def from_python(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Have Numba compile a function of NumPy arrays, for the types of its first call."""
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        key = function.__module__, function.__qualname__
+        if key not in _compiled:
+
+            def compile_(entry: Any, cache: bool) -> Any:
+                signature = tuple(map(numba.typeof, arguments))
+                return numba.njit(signature, cache=cache, nogil=True, error_model="numpy")(entry)
+
+            _through_cache(key, function, function.__globals__, compile_)
+        return _compiled[key](*arguments)
+
+    return call

@@ -1,1 +1,1 @@
-"""SIMD vectors and the number types built from them."""
+"""Vectors, number types and counted loops, as extensions of Numba."""

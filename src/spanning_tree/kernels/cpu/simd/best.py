@@ -5,15 +5,19 @@ from __future__ import annotations
 import dataclasses
 import math
 
-from .staging import Kind, Staged
-from .vector import FLOAT64, Vector, maximum
+from .exponential import Precise
+from .staging import Staged
+from .vector import Vector, maximum
 
-SCORE_UNIT = 2.0**-20  # Scaling by this is exact, and keeps sums of the lowest scores finite.
+SCORE_UNIT = 2.0**-32  # Scaling by this is exact, and keeps sums of the lowest scores finite.
 
 
 @dataclasses.dataclass(frozen=True)
 class Best(Staged):
     score: Vector  # Times SCORE_UNIT.
+
+    def __add__(self, other: Best) -> Best:
+        return Best(maximum(self.score, other.score))
 
     def __mul__(self, other: Best) -> Best:
         return Best(self.score + other.score)
@@ -21,14 +25,17 @@ class Best(Staged):
     def zero(self) -> Best:
         return Best(self.score.filled(-math.inf))
 
+    def is_zero(self) -> Vector:
+        return self.score == -math.inf
+
     def times_plus(self, factor: Best, addend: Best) -> Best:
-        return Best(maximum(self.score + factor.score, addend.score))
+        return self * factor + addend
+
+    def reciprocal(self) -> Best:
+        return Best(-self.score)
 
     def normalised(self) -> Best:
         return self
 
-    def from_float(self, value: Vector) -> Best:
-        return Best(value.intrinsic("log") * SCORE_UNIT)
-
-
-BEST_SCORE = Kind(Best, (FLOAT64,))
+    def log(self) -> Precise:
+        return Precise(self.score * (1 / SCORE_UNIT), self.score.zero())

@@ -2,35 +2,28 @@
 
 from __future__ import annotations
 
+import contextlib
 import platform
+from collections.abc import Iterator
 
 from llvmlite import ir
-from numba.core import cgutils
 
-from .staging import ELEMENTS, call, emit, staged
-from .vector import Vector, constant
+from .memory import stack_cells
+from .staging import call_symbol
 
 _IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 _FLUSH_TO_ZERO = 1 << 15 | 1 << 6  # The MXCSR bits for results and for operands.
 
 
-def _access_control_register(instruction: str, value: Vector) -> Vector:
+@contextlib.contextmanager
+def denormals_flushed() -> Iterator[None]:
     if not _IS_X86:
-        return value
-    cell = cgutils.alloca_once(emit(), ELEMENTS["int32"])
-    emit().store(value.value, cell)
-    call(f"llvm.x86.sse.{instruction}", ir.VoidType(), emit().bitcast(cell, ELEMENTS["address"]))
-    return value.holding(emit().load(cell))
-
-
-@staged
-def flush_denormals() -> Vector:
-    """Start flushing on this thread, and return the mode to give to `restore_denormals`."""
-    mode = _access_control_register("stmxcsr", constant(0, "int32"))
-    _access_control_register("ldmxcsr", mode | _FLUSH_TO_ZERO)
-    return mode
-
-
-@staged
-def restore_denormals(mode: Vector) -> None:
-    _access_control_register("ldmxcsr", mode)
+        yield
+        return
+    modes = stack_cells("int32", 2)
+    before, during = (cell.cast("int8").value for cell in (modes, modes + 1))
+    call_symbol("llvm.x86.sse.stmxcsr", ir.VoidType(), before)
+    modes[1] = modes[0] | _FLUSH_TO_ZERO
+    call_symbol("llvm.x86.sse.ldmxcsr", ir.VoidType(), during)
+    yield
+    call_symbol("llvm.x86.sse.ldmxcsr", ir.VoidType(), before)

@@ -1,23 +1,29 @@
-"""Dual numbers. An algorithm run on them yields its own directional derivative."""
+"""Dual numbers. An algorithm run on them yields its own directional derivative.
+
+Their parts may be dual numbers too, and each such nesting gives one more derivative.
+"""
 
 from __future__ import annotations
 
 import dataclasses
 from typing import Any
 
-from .staging import Kind, Staged
+from .staging import Staged
 from .vector import Vector
 
 
 @dataclasses.dataclass(frozen=True)
 class Dual(Staged):
-    """value + tangent × ε with ε² = 0, where both parts are plain or both are wide."""
+    """value + tangent × ε with ε² = 0, where both parts are numbers of one type."""
 
     value: Any
     tangent: Any
 
     def __add__(self, other: Dual) -> Dual:
         return Dual(self.value + other.value, self.tangent + other.tangent)
+
+    def __neg__(self) -> Dual:
+        return Dual(-self.value, -self.tangent)
 
     def __sub__(self, other: Dual) -> Dual:
         return Dual(self.value - other.value, self.tangent - other.tangent)
@@ -26,11 +32,11 @@ class Dual(Staged):
         tangent = self.value.times_plus(other.tangent, self.tangent * other.value)
         return Dual(self.value * other.value, tangent)
 
-    def __getitem__(self, lane: Vector) -> Dual:
-        return Dual(self.value[lane], self.tangent[lane])
-
     def zero(self) -> Dual:
         return Dual(self.value.zero(), self.tangent.zero())
+
+    def is_zero(self) -> Vector:
+        return self.value.is_zero()
 
     def times_plus(self, factor: Dual, addend: Dual) -> Dual:
         tangent = self.tangent.times_plus(factor.value, addend.tangent)
@@ -48,10 +54,12 @@ class Dual(Staged):
     def rounded(self) -> Vector:
         return self.value.rounded()
 
-    def from_float(self, value: Vector) -> Dual:
-        converted = self.value.from_float(value)
-        return Dual(converted, converted.zero())
+
+def value_of(number: Any) -> Any:
+    """A number without any of its tangents."""
+    return value_of(number.value) if isinstance(number, Dual) else number
 
 
-def dual_kind(number: Kind) -> Kind:
-    return Kind(Dual, (number, number))
+def derivative_of(number: Any) -> Any:
+    """The derivative along all of a number's directions at once, or itself if it has none."""
+    return derivative_of(number.tangent) if isinstance(number, Dual) else number

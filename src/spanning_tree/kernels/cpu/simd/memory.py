@@ -1,308 +1,239 @@
-"""Views of memory as vectors: raw pointers, rows of the user's arrays, and matrices in panels."""
+"""Views of working memory, none of which knows its bounds: scalars, numbers and matrices."""
 
 from __future__ import annotations
 
 import dataclasses
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
-import numpy as np
 from llvmlite import ir
 
-from .abreast import Abreast, strip_width
-from .staging import (
-    ELEMENTS,
-    Choice,
-    Kind,
-    Register,
-    Staged,
-    call,
-    each_register,
-    emit,
-    llvm_type,
-    registers,
-    staged,
-)
-from .vector import ITEM_BYTES, VECTOR_BYTES, Vector, constant, index, vector_kind, where
+from .control import on_stack, span
+from .numbers import Number, NumberType
+from .staging import ELEMENTS, Kind, packed, Register, Staged, call_symbol, each_register, emit, llvm_type, registers
+from .vector import ITEM_BYTES, Vector, constant, index, lane_numbers, where
 
 
-@dataclasses.dataclass(frozen=True)
-class Pointer(Staged):
-    """Consecutive scalars, with no bounds."""
+@dataclasses.dataclass(frozen=True, eq=False)
+class Pointer(Register):
+    """Consecutive scalars. `element` is their type, followed by a star."""
 
-    address: Register
-    element: str
+    @staticmethod
+    def at(address: Any, target: str) -> Pointer:
+        return Pointer(emit().inttoptr(index(address).value, ELEMENTS[f"{target}*"]), f"{target}*")
 
-    def moved(self, byte_count: Any) -> Pointer:
-        moved = emit().gep(self.address.value, [index(byte_count).value])
-        return Pointer(self.address.holding(moved), self.element)
+    @property
+    def target(self) -> str:
+        return self.element[:-1]
 
-    def typed(self, lanes: int = 1) -> ir.Value:
-        return emit().bitcast(self.address.value, llvm_type(self.element, lanes).as_pointer())
+    @property
+    def address(self) -> Vector:
+        return Vector(emit().ptrtoint(self.value, ELEMENTS["int64"]), "int64")
+
+    def cast(self, target: str) -> Pointer:
+        return Pointer(emit().bitcast(self.value, ELEMENTS[f"{target}*"]), f"{target}*")
+
+    def _to_lanes(self, lanes: int) -> ir.Value:
+        return emit().bitcast(self.value, llvm_type(self.target, lanes).as_pointer())
 
     def load(self, lanes: int = 1) -> Vector:
-        return Vector(emit().load(self.typed(lanes), align=1), self.element, lanes)
+        return Vector(emit().load(self._to_lanes(lanes), align=1), self.target, lanes)
 
-    def store(self, value: Vector) -> None:
-        emit().store(value.to(self.element).value, self.typed(value.lanes), align=1)
+    def store(self, value: Any) -> None:
+        value = value.to(self.target) if isinstance(value, Vector) else constant(value, self.target)
+        emit().store(value.value, self._to_lanes(value.lanes), align=1)
+
+    def load_where(self, mask: Vector, default: float) -> Vector:
+        """A vector, of which only the lanes of `mask` are read."""
+        blank, unaligned = constant(default, self.target, mask.lanes), ELEMENTS["int32"](1)
+        arguments = self._to_lanes(mask.lanes), unaligned, mask.value, blank.value
+        name = f"llvm.masked.load.{blank.suffix}.p0"
+        return blank.holding(call_symbol(name, blank.value.type, *arguments))
+
+    def store_where(self, mask: Vector, value: Vector) -> None:
+        value, unaligned = value.to(self.target).spread(mask.lanes), ELEMENTS["int32"](1)
+        arguments = value.value, self._to_lanes(mask.lanes), unaligned, mask.value
+        call_symbol(f"llvm.masked.store.{value.suffix}.p0", ir.VoidType(), *arguments)
+
+    def _every(self, step: Vector, lanes: int) -> ir.Value:
+        addresses = self.address + lane_numbers(lanes).to("int64") * (step * ITEM_BYTES[self.target])
+        return emit().inttoptr(addresses.value, ir.VectorType(ELEMENTS[self.element], lanes))
+
+    def gather(self, step: Vector, mask: Vector, default: Vector) -> Vector:
+        """Every `step`th scalar, of which only the lanes of `mask` are read."""
+        arguments = self._every(step, mask.lanes), ELEMENTS["int32"](1), mask.value, default.value
+        name = f"llvm.masked.gather.{default.suffix}.v{mask.lanes}p0"
+        return default.holding(call_symbol(name, default.value.type, *arguments))
+
+    def scatter(self, step: Vector, mask: Vector, value: Vector) -> None:
+        arguments = value.value, self._every(step, mask.lanes), ELEMENTS["int32"](1), mask.value
+        call_symbol(f"llvm.masked.scatter.{value.suffix}.v{mask.lanes}p0", ir.VoidType(), *arguments)
+
+    def fill(self, count: Any, value: Any) -> None:
+        for position in span(count):
+            self[position] = value
+
+    def clear(self, count: Any) -> None:
+        size = index(count * ITEM_BYTES[self.target])
+        arguments = self.cast("int8").value, ELEMENTS["int8"](0), size.value, ELEMENTS["bool"](0)
+        call_symbol("llvm.memset.p0.i64", ir.VoidType(), *arguments)
 
     def __add__(self, count: Any) -> Pointer:
-        return self.moved(count * ITEM_BYTES[self.element])
+        if type(count) is int and count == 0:
+            return self
+        return self.holding(emit().gep(self.value, [index(count).value]))
 
     def __getitem__(self, position: Any) -> Any:
-        return (self + position).load()
+        """One scalar. Integers come as int64, so that they mix freely."""
+        value = (self + position).load()
+        return value if value.is_float else index(value)
 
     def __setitem__(self, position: Any, value: Any) -> None:
         (self + position).store(value)
 
 
-@dataclasses.dataclass(frozen=True)
-class View(Staged):
-    """Strided scalars, with no bounds. A staged function sees a NumPy array as one of these."""
-
-    start: Pointer
-    strides: tuple[Vector, ...]
-
-    def _at(self, key: Any) -> View:
-        start, positions = self.start, key if isinstance(key, tuple) else (key,)
-        for position, stride in zip(positions, self.strides):
-            start = start.moved(position * stride)
-        return View(start, self.strides[len(positions) :])
-
-    def __getitem__(self, key: Any) -> Any:
-        rest = self._at(key)
-        return rest if rest.strides else rest.start.load()
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        self._at(key).start.store(value)
-
-
-def _view_array(array: Any, array_type: Any) -> View:
-    address = Register(emit().bitcast(array.data, ELEMENTS["address"]), "address")
-    axes = range(array_type.ndim)
-    strides = tuple(Vector(emit().extract_value(array.strides, axis), "int64") for axis in axes)
-    return View(Pointer(address, str(array_type.dtype)), strides)
-
-
-Register.from_array = _view_array
-
-
-@staged
-def view(array: View) -> View:
-    return array
-
-
-@staged
-def part(array: View | None, position: Vector) -> View | None:
-    """`array[position]`, of an array that may be None."""
-    return None if array is None else array[position]
-
-
-@staged
-def lowest(array: View) -> Vector:
-    """The lowest finite value of the array's dtype."""
-    return constant(float(np.finfo(array.start.element).min), "float64")
-
-
-@staged
-def table_at(memory: Pointer, columns: Vector) -> View:
-    item = index(ITEM_BYTES[memory.element])
-    return View(memory, (columns * item, item))
-
-
-@staged
-def pointer(array: View) -> Pointer:
-    return array.start
-
-
-def _masked(name: str, like: Vector, result: ir.Type, *arguments: ir.Value) -> ir.Value:
-    pointers = f"v{like.lanes}p0" if name == "gather" else "p0"
-    return call(f"llvm.masked.{name}.{like.suffix}.{pointers}", result, *arguments)
-
-
-@staged
-def load_lanes(row: View, start: Vector, mask: Vector, default: Vector) -> Vector:
-    """`row[start + lane]` in the lanes of `mask`, which alone are read, and `default` elsewhere."""
-    lanes, element, unaligned = mask.lanes, row.start.element, ELEMENTS["int32"](1)
-    first, blank = row.start.moved(start * row.strides[0]), constant(0, element, lanes)
-    rest = (unaligned, mask.value, blank.value)
-    with emit().if_else((row.strides[0] == ITEM_BYTES[element]).value, likely=True) as branches:
-        with branches[0]:
-            packed = _masked("load", blank, blank.value.type, first.typed(lanes), *rest)
-            packed_block = emit().block
-        with branches[1]:
-            base = Vector(emit().ptrtoint(first.address.value, ELEMENTS["int64"]), "int64")
-            addresses = base + _count_up("int64", lanes) * row.strides[0]
-            kind = ir.VectorType(ELEMENTS[element].as_pointer(), lanes)
-            pointers = emit().inttoptr(addresses.value, kind)
-            gathered = _masked("gather", blank, blank.value.type, pointers, *rest)
-            gathered_block = emit().block
-    loaded = emit().phi(blank.value.type)
-    loaded.add_incoming(packed, packed_block)
-    loaded.add_incoming(gathered, gathered_block)
-    return where(mask, blank.holding(loaded).to(default.element), default)
-
-
-@staged
-def store_lanes(row: View, start: Vector, mask: Vector, values: Vector) -> None:
-    """Set `row[start + lane]` in the lanes of `mask`. The row must be contiguous."""
-    values, target = values.to(row.start.element), (row.start + start).typed(mask.lanes)
-    _masked("store", values, ir.VoidType(), values.value, target, ELEMENTS["int32"](1), mask.value)
-
-
-def _count_up(element: str, lanes: int) -> Vector:
-    return Vector(ir.Constant(llvm_type(element, lanes), list(range(lanes))), element, lanes)
-
-
-class Location(NamedTuple):
-    """Where `lanes` numbers are: each of their parts is `spacing` elements after the last."""
-
-    start: Pointer
-    spacing: Any
-    number: Kind
-    lanes: int
-
-    def _parts(self) -> list[Pointer]:
-        return [self.start + i * self.spacing for i in range(len(self.number.leaves))]
-
-    def load(self) -> Any:
-        parts = iter(self._parts())
-        return each_register(lambda _: next(parts).load(self.lanes), zero_of(self.number))
-
-    def store(self, number: Any) -> None:
-        for place, register in zip(self._parts(), registers(number.normalised())):
-            place.store(register.spread(self.lanes))
+def stack_cells(target: str, count: int) -> Pointer:
+    return Pointer(on_stack(ELEMENTS[target], count), f"{target}*")
 
 
 @dataclasses.dataclass(frozen=True)
-class Strips(Staged):
-    """Consecutive strips. A strip is one vector's worth of numbers of the type `number`.
+class Numbers(Staged):
+    """Consecutive entries. An entry is one number for each of `graphs` graphs, side by side.
 
-    `strips[i]` is a whole strip, `strips[i, lane]` one number, and `strips + i` skips i strips.
+    A strip is as many entries as fill a vector. Each float of the number type has a plane to
+    itself, `plane` floats after the last, so that a strip can start at any entry.
     """
 
     start: Pointer
-    number: Kind
+    plane: Any
+    type: NumberType
+    graphs: int = 1
 
     @property
-    def lanes(self) -> int:
-        return strip_width(self.number)
+    def strip_width(self) -> int:
+        return self.type.lanes // self.graphs
 
-    def _locate(self, key: Any) -> Location:
-        if not isinstance(key, tuple):
-            return Location((self + key).start, self.number.lanes, self.number, self.number.lanes)
-        strip = self + key[0]
-        if self.number.cls is Abreast:
-            return Strips(strip.start, self.number.fields[0].fields[0])._locate(key[1])
-        return Location(strip.start + key[1], self.number.lanes, self.number, 1)
+    def __add__(self, count: Any) -> Numbers:
+        start = self.start + (count if self.graphs == 1 else count * self.graphs)
+        return Numbers(start, self.plane, self.type, self.graphs)
 
-    def __add__(self, count: Any) -> Strips:
-        size = self.number.lanes * len(self.number.leaves)
-        return Strips(self.start + count * size, self.number)
+    def planes(self) -> list[Pointer]:
+        return [self.start + (i and self.plane * i) for i in range(self.type.floats)]
 
-    def __getitem__(self, key: Any) -> Any:
-        return self._locate(key).load()
+    def load(self, lanes: int) -> Number:
+        planes = iter(self.planes())
+        return each_register(lambda _: next(planes).load(lanes), self.type.of(0))
 
-    def __setitem__(self, key: Any, number: Any) -> None:
-        self._locate(key).store(number)
+    def store(self, number: Number, lanes: int) -> None:
+        for plane, part in zip(self.planes(), registers(number.normalised()), strict=True):
+            plane.store(part.spread(lanes))
+
+    def __getitem__(self, position: Any) -> Number:
+        return (self + position).load(self.graphs)
+
+    def __setitem__(self, position: Any, entry: Number) -> None:
+        (self + position).store(entry, self.graphs)
+
+    def strip(self, position: Any) -> Number:
+        return (self + position).load(self.type.lanes)
+
+    def set_strip(self, position: Any, strip: Number, only: Any = True) -> None:
+        """Store the lanes `only`. The others are written too, but with what they hold."""
+        kept = strip if only is True else where(only, strip, self.strip(position))
+        (self + position).store(kept, self.type.lanes)
+
+    def add_to_strip(self, position: Any, strip: Number, only: Any = True) -> None:
+        # Adding zero, unlike a masked store, does not stall a load that soon follows.
+        self.set_strip(position, self.strip(position) + where(only, strip, strip.zero()))
+
+    def gather(self, step: Vector, mask: Vector) -> Number:
+        """Every `step`th entry, with zero outside the `mask`."""
+        planes, zero = iter(self.planes()), self.type.of(0, mask.lanes)
+        return each_register(lambda part: next(planes).gather(step, mask, part), zero)
+
+    def scatter(self, step: Vector, mask: Vector, strip: Number) -> None:
+        for plane, part in zip(self.planes(), registers(strip.normalised()), strict=True):
+            plane.scatter(step, mask, part)
+
+    def in_lane(self, graph: Any) -> Numbers:
+        """A view whose `load(1)` and `store(number, 1)` reach one graph's part of an entry."""
+        return Numbers(self.start + graph, self.plane, self.type, self.graphs)
+
+    def as_type(self, numbers: NumberType) -> Numbers:
+        """The same memory, for a type that takes no more of it."""
+        return Numbers(self.start, self.plane if numbers.floats > 1 else None, numbers, self.graphs)
+
+    def before(self, position: Any, stop: Any) -> Any:
+        """Which lanes of the strip at `position`, which is before `stop`, are before it too."""
+        return self.strip_width == 1 or lane_numbers(self.type.lanes) < stop - position
+
+    def strips(self, start: Any, stop: Any) -> Iterator[tuple[Vector, Any]]:
+        """The position of each strip of a range, and its lanes that are within the range."""
+        for position in span(start, stop, self.strip_width):
+            yield position, self.before(position, stop)
+
+    def clear(self, count: Any) -> None:
+        """Zero `count` entries, and the rest of the last strip."""
+        for position in span(0, count, self.strip_width):
+            self.set_strip(position, self.type.of(0))
 
 
 @dataclasses.dataclass(frozen=True)
 class Matrix(Staged):
-    """A matrix stored as panels: `lanes` columns side by side, one strip for each row.
+    """Rows of entries, `stride` entries apart. `matrix[i]` is a row and `matrix[i, j]` an entry."""
 
-    `matrix[p]` is panel p and `matrix[row, column]` one entry. Every square tile is contiguous,
-    so matrix products need no packing.
-    """
-
-    strips: Strips
-    height: Vector
+    entries: Numbers
+    stride: Any
 
     @property
-    def number(self) -> Kind:
-        return self.strips.number
-
-    @property
-    def lanes(self) -> int:
-        return self.strips.lanes
+    def type(self) -> NumberType:
+        return self.entries.type
 
     def __getitem__(self, key: Any) -> Any:
-        if not isinstance(key, tuple):
-            return self.strips + key * self.height
-        row, column = key
-        return self[column // self.lanes][row, column % self.lanes]
+        if isinstance(key, tuple):
+            return self.entries[key[0] * self.stride + key[1]]
+        return self.entries + key * self.stride
 
-    def __setitem__(self, key: tuple[Any, Any], entry: Any) -> None:
-        row, column = key
-        self[column // self.lanes][row, column % self.lanes] = entry
+    def __setitem__(self, key: tuple[Any, Any], entry: Number) -> None:
+        self.entries[key[0] * self.stride + key[1]] = entry
 
+    def at(self, row: Any, column: Any) -> Matrix:
+        """The matrix whose first entry is this one's at `row` and `column`."""
+        return Matrix(self.entries + (row * self.stride + column), self.stride)
 
-def zero_of(number: Kind) -> Any:
-    return number.build(constant(0, *leaf.fields).value for leaf in number.leaves).zero()
-
-
-def _number(holder: Choice | Strips | Matrix) -> Kind:
-    return holder.value if isinstance(holder, Choice) else holder.number
+    def clear(self, rows: Any) -> None:
+        self.entries.clear(rows * self.stride)
 
 
-@staged
-def zero(holder: Choice | Strips | Matrix) -> Any:
-    """A strip of zeros of the holder's number type."""
-    return zero_of(_number(holder))
+def row_stride(columns: Any, strip_width: int) -> Any:
+    """Room for a row in an odd number of strips, so that a column spreads over the cache's sets."""
+    return ((columns + (strip_width - 1)) // strip_width | 1) * strip_width
 
 
-@staged
-def lane_count(holder: Choice | Strips | Matrix) -> int:
-    return strip_width(_number(holder))
+@dataclasses.dataclass(frozen=True)
+class _Box(Staged):
+    cell: Pointer
+    kind: Kind
 
 
-@staged
-def lane_numbers(holder: Choice | Strips | Matrix) -> Vector:
-    """0, 1, 2 and so on, one integer for each lane of a strip."""
-    number = _number(holder)
-    return _count_up("int" + number.element[-2:], number.lanes)
+class Box(_Box):
+    """A `Variable` that can be passed to an outlined function."""
 
+    @staticmethod
+    def of(initial: Any) -> Box:
+        kind = Kind.of(initial)
+        cell = on_stack(ir.LiteralStructType(kind.llvm_types))
+        box = Box(Pointer(emit().bitcast(cell, ELEMENTS["int8*"]), "int8*"), kind)
+        box.value = initial
+        return box
 
-@staged
-def plain(holder: Choice | Strips | Matrix) -> Choice:
-    """The floats of which the holder's number type is made."""
-    return Choice(vector_kind(_number(holder).element))
+    def _typed(self) -> ir.Value:
+        return emit().bitcast(self.cell.value, ir.LiteralStructType(self.kind.llvm_types).as_pointer())
 
+    @property
+    def value(self) -> Any:
+        return self.kind.unpack(emit().load(self._typed()))
 
-@staged
-def strips_at(memory: Pointer, holder: Choice | Strips | Matrix) -> Strips:
-    """View `memory`, from its first aligned byte, as strips of the holder's number type."""
-    number = _number(holder)
-    address = Vector(emit().ptrtoint(memory.address.value, ELEMENTS["int64"]), "int64")
-    aligned = memory.moved((0 - address) & (VECTOR_BYTES - 1))
-    return Strips(Pointer(aligned.address, number.element), number)
-
-
-@staged
-def matrix_at(strips: Strips, height: Vector) -> Matrix:
-    return Matrix(strips, height)
-
-
-@staged
-def start_of(strips: Strips) -> Pointer:
-    return strips.start
-
-
-@staged
-def integers_at(memory: Pointer) -> Pointer:
-    return Pointer(memory.address, "int64")
-
-
-@staged
-def floats_at(memory: Pointer) -> Pointer:
-    return Pointer(memory.address, "float64")
-
-
-@staged
-def entry(strips: Strips, position: Vector) -> Any:
-    """One number of a vector that fills several strips."""
-    return strips[position // strips.lanes, position % strips.lanes]
-
-
-@staged
-def set_entry(strips: Strips, position: Vector, number: Any) -> None:
-    strips[position // strips.lanes, position % strips.lanes] = number
+    @value.setter
+    def value(self, value: Any) -> None:
+        emit().store(packed(value), self._typed())

@@ -1,105 +1,91 @@
-"""What kernels may do with a number of any type: plain, wide, dual over either, or max-plus."""
+"""The choice of a number type, with which an algorithm makes numbers without knowing theirs."""
 
 from __future__ import annotations
 
-from typing import Any
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, Literal
 
 from .best import SCORE_UNIT, Best
-from .dual import Dual
-from .exponential import exp
-from .memory import Strips, zero
-from .staging import registers, staged
-from .vector import Vector, filled, maximum, minimum
-from .wide import Wide, wide_exp, widened
+from .dual import Dual, value_of
+from .exponential import Precise, exp, log
+from .vector import Vector, constant, lanes_of
+from .wide import Wide
 
-Number = Vector | Wide | Dual | Best
+Number = Any  # A Vector, Wide, Best or Dual.
 
 
-@staged
-def plus_product(addend: Any, a: Any, b: Any) -> Any:
-    return a.times_plus(b, addend)
+@dataclasses.dataclass(frozen=True)
+class NumberType:
+    element: str
+    form: Literal["plain", "wide", "best"] = "plain"
+    order: int = 0  # How many times it is nested in dual numbers.
+
+    @property
+    def lanes(self) -> int:
+        return lanes_of(self.element)
+
+    @property
+    def floats(self) -> int:
+        """How many floats one number takes."""
+        return (2 if self.form == "wide" else 1) << self.order
+
+    @property
+    def can_underflow(self) -> bool:
+        return self.form == "plain"
+
+    def of_order(self, order: int) -> NumberType:
+        return dataclasses.replace(self, order=order)
+
+    def floats_of(self, value: Any, lanes: int = 1) -> Vector:
+        if isinstance(value, Vector):
+            return value.to(self.element)
+        return constant(value, self.element, lanes)
+
+    def _lifted(self, base: Number) -> Number:
+        for _ in range(self.order):
+            base = Dual(base, base.zero())
+        return base
+
+    def of(self, value: Any, lanes: int = 1) -> Number:
+        """A float, or a vector of them, as a number that has no derivative."""
+        if self.form == "plain":
+            return self._lifted(self.floats_of(value, lanes))
+        if not isinstance(value, Vector) and value in (0, 1):
+            exponent = self.floats_of(0.0 if value else float("-inf"), lanes)
+            base = Best(exponent) if self.form == "best" else Wide(exponent.filled(value), exponent)
+            return self._lifted(base)
+        floats = self.floats_of(value, lanes)
+        return self._lifted(Wide.of(floats) if self.form == "wide" else Best(log(floats) * SCORE_UNIT))
+
+    def exp(self, power: Precise, directions: Sequence[Vector] = ()) -> Number:
+        """The exponential of a power of at most 0, which moves along the `directions`."""
+        if self.form == "best":
+            return Best(power.high * SCORE_UNIT)
+        number: Number = Wide.exp(power) if self.form == "wide" else exp(power.high, power.low)
+        for order, direction in enumerate(directions):
+            number = Dual(number, number * self.of_order(order).of(direction))
+        return number
+
+    def moving(self, value: Vector, directions: Sequence[Vector]) -> Number:
+        """A float that moves along the `directions`."""
+        number = self.of_order(0).of(value)
+        for order, direction in enumerate(directions):
+            number = Dual(number, self.of_order(order).of(direction))
+        return number
 
 
-@staged
-def reciprocal(number: Any) -> Number:
-    return number.reciprocal()
+FLOAT32, FLOAT64 = NumberType("float32"), NumberType("float64")
+WIDE, BEST = NumberType("float64", "wide"), NumberType("float64", "best")
 
 
-@staged
-def normalised(number: Number) -> Number:
-    return number.normalised()
+def logarithm(number: Number) -> Precise:
+    """The logarithm of a number's value."""
+    base = value_of(number)
+    return Precise(log(base), base.zero()) if isinstance(base, Vector) else base.log()
 
 
-@staged
-def rounded(number: Any) -> Vector:
-    """The nearest plain float to the number's value."""
-    return number.rounded()
-
-
-@staged
-def scalar(holder: Strips, value: Vector) -> Number:
-    """`value` as one number of the holder's type."""
-    like = zero(holder)
-    return like.from_float(value.to(registers(like)[0].element))
-
-
-@staged
-def scalar_like(entry: Any, value: Vector) -> Number:
-    """`value` with the type and lanes of `entry`."""
-    return entry.from_float(filled(registers(entry)[0], value))
-
-
-@staged
-def lane_of(entry: Vector, lane: Vector) -> Vector:
-    """One graph's part of an entry, whether or not there are others abreast."""
-    return entry if entry.lanes == 1 else entry[lane]
-
-
-@staged
-def weight(holder: Strips, high: Vector, low: Vector, direction: Vector) -> Number:
-    """exp(high + low) in the holder's type. A dual number's exponent moves along `direction`."""
-    like = zero(holder)
-    base = like.value if isinstance(like, Dual) else like
-    if isinstance(base, Best):
-        return Best(high * SCORE_UNIT)
-    value: Any = wide_exp(high, low) if isinstance(base, Wide) else exp(high, low)
-    return Dual(value, value * base.from_float(direction)) if isinstance(like, Dual) else value
-
-
-@staged
-def reported(marginal: Any) -> Vector:
-    """What is returned of a marginal: itself, or its derivative if it is a dual number."""
-    if isinstance(marginal, Dual):
-        return tangent(marginal)
-    return minimum(maximum(marginal.rounded(), 0), 1)  # Rounding can leave it just outside.
-
-
-@staged
-def tangent(number: Any) -> Vector:
-    """The nearest plain float to a dual number's tangent, and 0 for other numbers."""
-    return number.tangent.rounded() if isinstance(number, Dual) else number.rounded().zero()
-
-
-@staged
-def as_wide(number: Any) -> Wide:
-    value = number.value if isinstance(number, Dual) else number
-    return value if isinstance(value, Wide) else widened(value)
-
-
-@staged
-def logarithm(number: Wide | Best) -> Vector:
-    """The log-weight of a sum, or the scaled score of a maximum."""
-    return number.score if isinstance(number, Best) else number.log()
-
-
-@staged
-def is_zero(number: Any) -> Vector:
-    return registers(number)[0] == 0
-
-
-@staged
-def narrowed(number: Any) -> Vector | Dual:
-    """The same number in plain floats, keeping any tangent."""
-    if isinstance(number, Dual):
-        return Dual(number.value.rounded(), number.tangent.rounded())
-    return number.rounded()
+def unbounded(number: Number) -> Number:
+    """A number's value in a type whose products cannot underflow."""
+    base = value_of(number)
+    return Wide.of(base) if isinstance(base, Vector) else base

@@ -3,28 +3,30 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import llvmlite.binding
+import numba
 from llvmlite import ir
-from numba.core import codegen, config
 
-from .staging import (
-    ELEMENTS,
-    Kind,
-    Register,
-    call,
-    each_register,
-    emit,
-    llvm_type,
-    registers,
-    staged,
-)
+from .staging import ELEMENTS, Register, call_symbol, each_register, emit, llvm_type, registers
 
-_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-VECTOR_BYTES = 64 if "+avx512f" in _FEATURES else 32
-ITEM_BYTES = {"int32": 4, "int64": 8, "float32": 4, "float64": 8}
+
+def _cpu_features() -> str:
+    if numba.config.CPU_FEATURES is not None:
+        return numba.config.CPU_FEATURES
+    try:
+        return llvmlite.binding.get_host_cpu_features().flatten()
+    except RuntimeError:  # LLVM cannot tell on every platform.
+        return ""
+
+
+CPU_FEATURES = _cpu_features()
+VECTOR_BYTES = 64 if "+avx512f" in CPU_FEATURES else 32 if "+avx" in CPU_FEATURES else 16
+ITEM_BYTES = {"bool": 0, "int8": 1, "int32": 4, "int64": 8, "float32": 4, "float64": 8}
 
 
 def _arithmetic(floating: str, integer: str, *, swap: bool = False) -> Callable[..., Vector]:
@@ -49,7 +51,10 @@ def _comparison(symbol: str) -> Callable[..., Any]:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Vector(Register):
-    """Floats, integers or booleans. As a number type, it is the plain floating-point one."""
+    """Floats, integers or booleans. As a number type, it is the plain floating-point one.
+
+    `//`, `%` and `>>` take integers as unsigned.
+    """
 
     __add__ = __radd__ = _arithmetic("fadd", "add")
     __mul__ = __rmul__ = _arithmetic("fmul", "mul")
@@ -64,7 +69,7 @@ class Vector(Register):
     __gt__, __ge__, __ne__ = _comparison(">"), _comparison(">="), _comparison("!=")
 
     def __neg__(self) -> Vector:
-        return self.holding(emit().fneg(self.value))
+        return self.holding(emit().fneg(self.value)) if self.is_float else 0 - self
 
     def __invert__(self) -> Vector:
         return self.holding(emit().not_(self.value))
@@ -73,29 +78,33 @@ class Vector(Register):
         return self.intrinsic("fabs")
 
     def __getitem__(self, lane: Any) -> Vector:
+        if self.lanes == 1:
+            return self
         return Vector(emit().extract_element(self.value, index(lane).value), self.element)
 
     @property
     def is_float(self) -> bool:
-        return self.element.startswith("float")
+        return self.element[0] == "f"
 
     @property
     def suffix(self) -> str:
         """This type as it is spelled in the name of an intrinsic."""
-        element = "i1" if self.element == "bool" else self.element[0] + self.element[-2:]
+        element = self.element[0] + self.element[-2:]
         return element if self.lanes == 1 else f"v{self.lanes}{element}"
 
     def intrinsic(self, name: str, *others: Any) -> Vector:
         first, *rest = _alike(self, *others)
         values = [first.value, *(other.value for other in rest)]
-        return first.holding(call(f"llvm.{name}.{first.suffix}", first.value.type, *values))
+        return first.holding(call_symbol(f"llvm.{name}.{first.suffix}", first.value.type, *values))
 
     def to(self, element: str) -> Vector:
         """Convert by value."""
         if element == self.element:
             return self
-        grows = ITEM_BYTES[element] > ITEM_BYTES[self.element]
-        if element.startswith("float"):
+        grows, to_float = ITEM_BYTES[element] > ITEM_BYTES[self.element], element[0] == "f"
+        if self.element == "bool":
+            name = "uitofp" if to_float else "zext"
+        elif to_float:
             name = ("fpext" if grows else "fptrunc") if self.is_float else "sitofp"
         else:
             name = "fptosi" if self.is_float else "sext" if grows else "trunc"
@@ -110,23 +119,24 @@ class Vector(Register):
 
     def shuffled(self, other: Vector, picks: Sequence[int]) -> Vector:
         """The lanes `picks` of this vector followed by `other`."""
-        mask = ir.Constant(llvm_type("int32", len(picks)), list(picks))
-        value = emit().shuffle_vector(self.value, other.value, mask)
+        value = emit().shuffle_vector(self.value, other.value, _listed("int32", tuple(picks)))
         return Vector(value, self.element, len(picks))
 
     def spread(self, lanes: int) -> Vector:
         if self.lanes == lanes:
             return self
         empty = llvm_type(self.element, lanes)(ir.Undefined)
-        first = Vector(
-            emit().insert_element(empty, self.value, index(0).value), self.element, lanes
-        )
+        value = emit().insert_element(empty, self.value, index(0).value)
+        first = Vector(value, self.element, lanes)
         return first.shuffled(first, [0] * lanes)
 
-    def filled(self, value: float) -> Vector:
+    def filled(self, value: Any) -> Vector:
+        """`value` with this vector's type and lanes."""
+        if isinstance(value, Vector):
+            return value.to(self.element).spread(self.lanes)
         return constant(value, self.element, self.lanes)
 
-    # The interface that `Wide` and `Dual` share with this class.
+    # The interface that the other number types share with this one.
 
     def zero(self) -> Vector:
         return self.filled(0)
@@ -143,49 +153,63 @@ class Vector(Register):
     def rounded(self) -> Vector:
         return self
 
-    def from_float(self, value: Vector) -> Vector:
-        return value
+    def is_zero(self) -> Vector:
+        return self == 0
 
 
-Register.from_scalar = Vector
+def lanes_of(element: str) -> int:
+    """The lanes of the widest vector of `element` that this processor has."""
+    return VECTOR_BYTES // ITEM_BYTES[element]
 
 
-def vector_kind(element: str) -> Kind:
-    """The widest vector of `element` that this processor has."""
-    return Kind(Vector, (element, VECTOR_BYTES // ITEM_BYTES[element]))
+@functools.cache
+def _listed(element: str, values: tuple[float, ...]) -> ir.Constant:
+    return ir.Constant(llvm_type(element, len(values)), list(values))
 
 
-FLOAT32, FLOAT64 = vector_kind("float32"), vector_kind("float64")
-
-
+@functools.cache
 def constant(value: float, element: str, lanes: int = 1) -> Vector:
-    scalar = ELEMENTS[element](float(value) if element.startswith("float") else int(value))
-    typed = scalar if lanes == 1 else ir.Constant(llvm_type(element, lanes), [scalar] * lanes)
+    number = float(value) if element[0] == "f" else int(value)
+    typed = ELEMENTS[element](number) if lanes == 1 else _listed(element, (number,) * lanes)
     return Vector(typed, element, lanes)
+
+
+def lane_numbers(lanes: int) -> Vector:
+    """0, 1, 2 and so on, in integers as wide as the floats that fill a vector of these lanes."""
+    element = "int32" if lanes * 8 > VECTOR_BYTES else "int64"
+    return Vector(_listed(element, tuple(range(lanes))), element, lanes) if lanes > 1 else index(0)
 
 
 def index(value: Any) -> Vector:
     return value.to("int64") if isinstance(value, Vector) else constant(value, "int64")
 
 
+def as_register(value: Any) -> Any:
+    """A Python number as a constant register. Anything else is returned as it is."""
+    element = {bool: "bool", int: "int64", float: "float64"}.get(type(value))
+    return constant(value, element) if element else value
+
+
 def _alike(*operands: Any) -> list[Vector]:
-    """Convert operands to one type: that of the one with most lanes, floats before integers."""
-    staged_operands = (operand for operand in operands if isinstance(operand, Vector))
-    model = max(staged_operands, key=lambda operand: (operand.lanes, operand.is_float))
-    return [
-        operand.to(model.element).spread(model.lanes)
-        if isinstance(operand, Vector)
-        else model.filled(operand)
-        for operand in operands
-    ]
+    """Convert operands to one type: that with most lanes, then floats, then the widest."""
+    staged = [operand for operand in operands if isinstance(operand, Vector)]
+    model = staged[0] if staged else as_register(operands[0])
+    for other in staged[1:]:
+        if (other.element, other.lanes) != (model.element, model.lanes):
+            model = max(model, other, key=lambda v: (v.lanes, v.is_float, ITEM_BYTES[v.element]))
+    if not model.is_float and float in map(type, operands):
+        model = constant(0, "float64", model.lanes)
+    return [model.filled(operand) for operand in operands]
 
 
-@staged
-def where(mask: Vector, chosen: Any, otherwise: Any) -> Any:
+def where(mask: Any, chosen: Any, otherwise: Any) -> Any:
     """Select lane by lane, between numbers of any one type."""
+    if isinstance(mask, bool):
+        return chosen if mask else otherwise
 
-    def select(a: Any, b: Any) -> Vector:
-        a, b = (side.spread(max(side.lanes, mask.lanes)) for side in _alike(a, b))
+    def select(a: Any, b: Any) -> Any:
+        if not isinstance(a, Register) or isinstance(a, Vector):
+            a, b = (side.spread(max(side.lanes, mask.lanes)) for side in _alike(a, b))
         return a.holding(emit().select(mask.value, a.value, b.value))
 
     if isinstance(chosen, int | float):
@@ -193,56 +217,50 @@ def where(mask: Vector, chosen: Any, otherwise: Any) -> Any:
     return each_register(select, chosen, otherwise)
 
 
-@staged
 def maximum(a: Vector, b: Any) -> Vector:
     """The larger of the two, and `b` if either is NaN."""
     return where(a > b, a, b)
 
 
-@staged
 def minimum(a: Vector, b: Any) -> Vector:
     """The smaller of the two, and `b` if either is NaN."""
     return where(a < b, a, b)
+
+
+def is_finite(a: Vector) -> Vector:
+    return abs(a) < float("inf")
+
+
+def spread(number: Any, lanes: int) -> Any:
+    return each_register(lambda part: part.spread(lanes), number)
+
+
+def lane(number: Any, position: Any) -> Any:
+    return each_register(lambda part: part[position], number)
 
 
 def folded(number: Any, combine: Callable[[Any, Any], Any]) -> Any:
     """Combine the lanes of a number of any type, by halves."""
     lanes = registers(number)[0].lanes
     for step in range(1, lanes.bit_length()):
-        picks = [lane ^ (lanes >> step) for lane in range(lanes)]
+        picks = [each ^ (lanes >> step) for each in range(lanes)]
         number = combine(number, each_register(lambda v, p=picks: v.shuffled(v, p), number))
-    return number[0]
+    return lane(number, 0)
 
 
-@staged
 def total(number: Any) -> Any:
     return folded(number, operator.add)
 
 
-@staged
-def largest(vector: Vector) -> Vector:
-    return folded(vector, maximum)
+def any_lane(mask: Vector) -> Vector:
+    bits = emit().bitcast(mask.value, ir.IntType(mask.lanes))
+    return Vector(emit().icmp_unsigned("!=", bits, bits.type(0)), "bool")
 
 
-@staged
-def smallest(vector: Vector) -> Vector:
-    return folded(vector, minimum)
-
-
-@staged
-def lane_bits(mask: Vector) -> Vector:
-    """A mask as an integer whose bit i is lane i."""
-    packed = emit().bitcast(mask.value, ir.IntType(mask.lanes))
-    return Vector(emit().zext(packed, ELEMENTS["int64"]), "int64")
-
-
-@staged
-def first_lane(mask: Vector) -> Vector:
-    """The first true lane, or 64 if there is none."""
-    bits = lane_bits(mask)
-    return bits.holding(emit().cttz(bits.value, ELEMENTS["bool"](0)))
-
-
-@staged
-def filled(like: Vector, value: Vector) -> Vector:
-    return value.to(like.element).spread(like.lanes)
+def transposed(rows: Sequence[Vector]) -> list[Vector]:
+    """The columns of a square of numbers."""
+    half = len(rows) // 2
+    low, high = ([i + side for i in range(s, s + half) for side in (0, 2 * half)] for s in (0, half))
+    for _ in range(half.bit_length()):  # Each round rotates the bits of (row, lane) by one place.
+        rows = [rows[i].shuffled(rows[i + half], side) for i in range(half) for side in (low, high)]
+    return list(rows)

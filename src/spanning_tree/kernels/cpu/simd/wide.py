@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 import math
-import sys
 
-from .exponential import series
-from .staging import Kind, Staged
-from .vector import FLOAT64, Vector, maximum, minimum, where
+from .exponential import Precise, exact_sum, log, series
+from .staging import Staged
+from .vector import Vector, is_finite, maximum, minimum, where
 
 # The exponent is a float, so that exp(-1e30) has one. It is counted in large units, so that sums
 # of exponents stay finite even for scores at the float64 minimum.
-_BIT = 2.0**-16
+_BIT = 2.0**-32
 _ROUNDER = 1.5 * 2.0**52 * _BIT
 _LN2 = (math.log(2), 2.3190468138462996e-17)
 
@@ -30,6 +29,21 @@ class Wide(Staged):
     mantissa: Vector
     exponent: Vector
 
+    @staticmethod
+    def of(value: Vector) -> Wide:
+        value = value.to("float64")
+        return Wide(value, value.zero()).normalised()
+
+    @staticmethod
+    def exp(power: Precise) -> Wide:
+        """At full precision while the power is within 10^15 of zero."""
+        high, allowed = power.high, power.high > -math.inf
+        exponent = high.times_plus(math.log2(math.e) * _BIT, _ROUNDER) - _ROUNDER
+        rest = exponent.intrinsic("fma", -_LN2[0] / _BIT, high)
+        rest = rest + exponent.times_plus(-_LN2[1] / _BIT, power.low)
+        mantissa = series(minimum(maximum(rest, -1), 1))
+        return Wide(where(allowed, mantissa, 0), where(allowed, exponent, -math.inf))
+
     def __add__(self, other: Wide) -> Wide:
         top = maximum(self.exponent, other.exponent)
         aligned = self.mantissa * _power_of_two(self.exponent - top)
@@ -44,11 +58,11 @@ class Wide(Staged):
     def __mul__(self, other: Wide) -> Wide:
         return Wide(self.mantissa * other.mantissa, self.exponent + other.exponent)
 
-    def __getitem__(self, lane: Vector) -> Wide:
-        return Wide(self.mantissa[lane], self.exponent[lane])
-
     def zero(self) -> Wide:
         return Wide(self.mantissa.zero(), self.exponent.filled(-math.inf))
+
+    def is_zero(self) -> Vector:
+        return self.mantissa == 0
 
     def times_plus(self, factor: Wide, addend: Wide) -> Wide:
         return self * factor + addend
@@ -66,29 +80,10 @@ class Wide(Staged):
         return Wide(self.mantissa * scale, where(self.mantissa == 0, -math.inf, exponent))
 
     def rounded(self) -> Vector:
-        too_large = self.exponent > 1023 * _BIT
-        return self.mantissa * _power_of_two(where(too_large, 1023 * _BIT, self.exponent))
+        return self.mantissa * _power_of_two(minimum(self.exponent, 1023 * _BIT))
 
-    def from_float(self, value: Vector) -> Wide:
-        return widened(value)
-
-    def log(self) -> Vector:
-        return self.exponent.times_plus(_LN2[0] / _BIT, self.mantissa.intrinsic("log"))
-
-
-WIDE = Kind(Wide, (FLOAT64, FLOAT64))
-
-
-def widened(value: Vector) -> Wide:
-    value = value.to("float64")
-    return Wide(value, value.zero()).normalised()
-
-
-def wide_exp(high: Vector, low: Vector) -> Wide:
-    """exp(high + low), at full precision while |high| is below 10^15."""
-    capped = minimum(high, sys.float_info.max)
-    exponent = capped.times_plus(math.log2(math.e) * _BIT, _ROUNDER) - _ROUNDER
-    rest = exponent.intrinsic("fma", -_LN2[0] / _BIT, capped)
-    rest = rest + exponent.times_plus(-_LN2[1] / _BIT, low)
-    mantissa = series(minimum(maximum(rest, -1), 1))
-    return Wide(where(high > -math.inf, mantissa, 0), where(high > -math.inf, exponent, -math.inf))
+    def log(self) -> Precise:
+        high = self.exponent * (_LN2[0] / _BIT)
+        lost = self.exponent.intrinsic("fma", _LN2[0] / _BIT, -high)
+        low = self.exponent.times_plus(_LN2[1] / _BIT, lost) + log(self.mantissa)
+        return exact_sum(high, where(is_finite(high), low, 0))

@@ -1,0 +1,82 @@
+"""Sums over projective trees.
+
+The chart has no division but the last, so running it on dual numbers gives a Hessian product whose
+error is in proportion to the expected size of the direction.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from typing import Any, ClassVar
+
+from ..graph import Goal, Graph, Graphs
+from ..runtime.call import Call
+from ..runtime.workspace import Arena
+from ..simd.control import when
+from ..simd.exponential import exact_product, exp, log
+from ..simd.memory import Numbers, Pointer
+from ..simd.numbers import NumberType, unbounded
+from ..simd.staging import Staged
+from ..simd.vector import Vector, as_register, is_finite, minimum
+from .chart import Chart, Grammar, fill_inside, fill_outside, take_items
+from .grammar import Rule
+
+_LOG_TREES_PER_WORD = math.log(7)
+_MOST_LOG_EXPOSURE = 600
+
+
+def solve_chart(chart: Chart, outside: Numbers, with_gradient: Vector) -> None:
+    """Fill in the chart, log Z and the exposure, and if asked the gradient."""
+    graph, words = chart.graph, (chart.nodes - 1).to("float64")
+    fill_inside(chart)
+    whole = chart.items[chart.whole]
+    graph.notes.log_z = log_z = unbounded(whole).log()
+    if chart.items.type.can_underflow:
+        scale = chart.scale[0]
+        graph.notes.log_z = log_z = log_z - _log_power(scale, words)
+        # Weights are at most 1, and n words have under 7^n trees, so no derivative is more than this.
+        log_exposure = _LOG_TREES_PER_WORD * words - log_z.high
+        graph.notes.exposure = exp(minimum(log_exposure, _MOST_LOG_EXPOSURE))
+        with_gradient |= ~(log_exposure < _MOST_LOG_EXPOSURE) | (scale < 1)
+    with when(with_gradient):
+        graph.notes.exposure = fill_outside(chart, outside) * (words * words * words)
+    if chart.items.type.can_underflow:
+        with when(whole.is_zero() | ~is_finite(whole.rounded())):
+            graph.notes.exposure = math.inf
+
+
+def _log_power(power_of_two: Vector, count: Vector) -> Any:
+    twos = (log(power_of_two) / math.log(2)).intrinsic("rint") * count
+    return exact_product(twos, math.log(2)) + twos * 2.3190468138462996e-17
+
+
+@dataclasses.dataclass(frozen=True)
+class Solver(Staged):
+    inside: Numbers
+    outside: Numbers
+    scale: Pointer
+
+    RULES: ClassVar[tuple[Rule, ...]]
+    TAKES_LANES = TAKES_FLOAT32 = False
+
+    @classmethod
+    def cost(cls, call: Call, unit: Vector, nodes: Vector) -> Vector:
+        return nodes * nodes * (nodes + 30.0) * (len(cls.RULES) ** 2 / 400)
+
+    @classmethod
+    def lay_out(cls, arena: Arena, call: Call, nodes: Vector, numbers: NumberType, graphs: int, with_seeds: Any) -> Solver:
+        numbers = numbers.of_order(numbers.order + (with_seeds is not False))
+        return cls(take_items(arena, numbers, nodes), take_items(arena, numbers, nodes), arena.take("float64", 1))
+
+    def _solve(self, graph: Graph, numbers: NumberType, with_gradient: Vector) -> None:
+        inside, outside = self.inside.as_type(numbers), self.outside.as_type(numbers)
+        solve_chart(Chart(Grammar(self.RULES), graph, inside, self.scale), outside, with_gradient)
+
+    def solve(self, graphs: Graphs, goal: Goal) -> None:
+        for graph in graphs.with_status():
+            with when(~as_register(goal.seeds)):
+                self._solve(graph, graph.numbers, goal.gradient)
+            if goal.seeds is not False:
+                with when(goal.seeds):
+                    self._solve(graph, self.inside.type, as_register(True))

@@ -1,0 +1,1 @@
+"""The operations that give or check trees, and the algorithms that several families share."""
