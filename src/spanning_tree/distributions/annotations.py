@@ -36,5 +36,7 @@ else:
 Lists: TypeAlias = Sequence[float] | Sequence["Lists"]  # They become NumPy arrays.
 Values: TypeAlias = AnyArray | Lists
 Integers: TypeAlias = AnyArray | Lists | int
-Rng: TypeAlias = int | np.random.Generator | np.random.RandomState | TorchGenerator | AnyArray | None
+Rng: TypeAlias = (
+    int | np.random.Generator | np.random.RandomState | TorchGenerator | AnyArray | None
+)
 SampleShape: TypeAlias = int | Sequence[int]

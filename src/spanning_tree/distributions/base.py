@@ -147,7 +147,9 @@ class TreeSums(abc.ABC, Generic[ArrayT, TreeT]):
         # The kernel takes the leading axes as one, after the batch axes.
         flat = (math.prod(shape[:leading]), *tree[0].shape[leading:])
         order = (*range(1, len(flat) - 1), 0, len(flat) - 1)
-        values = trees._call(operation, *[xp.permute_dims(xp.reshape(part, flat), order) for part in tree])[0]
+        values = trees._call(
+            operation, *[xp.permute_dims(xp.reshape(part, flat), order) for part in tree]
+        )[0]
         return xp.reshape(with_axis_first(xp, self._total(values), len(batch)), shape)
 
     def _on_users_trees(self, operation: str, tree: Any) -> Array:
@@ -165,7 +167,9 @@ class TreeSums(abc.ABC, Generic[ArrayT, TreeT]):
     def _tempered(self, factor: Any) -> Self:
         """The scores times a positive constant, with no offset or mask that would cost digits."""
         xp, scores = self._backend.xp, self._scores
-        factors = xp.ones(self.batch_shape, dtype=scores.dtype, device=self._backend.device_of(scores))
+        factors = xp.ones(
+            self.batch_shape, dtype=scores.dtype, device=self._backend.device_of(scores)
+        )
         tempered = self._constant()._call("tempered", factors * factor)[0]
         finite = xp.where(xp.isfinite(scores), scores, 0.0)
         return self._with_scores(tempered + (finite - self._backend.constant(finite)) * factor)
@@ -256,14 +260,20 @@ class TreeSums(abc.ABC, Generic[ArrayT, TreeT]):
             for node, weight in _QUADRATURE:
                 power = 1 + node * (alpha - 1)
                 trees = self._tempered(power)
-                entropy = entropy + (trees.entropy() + trees._on_trees("log_prob", best)) * (weight / power)
+                entropy = entropy + (trees.entropy() + trees._on_trees("log_prob", best)) * (
+                    weight / power
+                )
         else:
-            entropy = (alpha * log_prob - self._tempered(alpha)._on_trees("log_prob", best)) / (1 - alpha)
+            entropy = (alpha * log_prob - self._tempered(alpha)._on_trees("log_prob", best)) / (
+                1 - alpha
+            )
         return xp.where(log_prob == -math.inf, math.nan, self._at_least_zero(entropy))
 
     def _uniform(self) -> Self:
         xp = self._backend.xp
-        return self._with_scores(xp.where(xp.isfinite(self._scores), 0.0, self._backend.constant(self._scores)))
+        return self._with_scores(
+            xp.where(xp.isfinite(self._scores), 0.0, self._backend.constant(self._scores))
+        )
 
     @formula
     def log_count(self) -> ArrayT:

@@ -45,7 +45,9 @@ class DenseTrees(TreeDistribution[ArrayT, TreeT]):
         backend.register(type(self))
         if lengths is not None:
             most = shape[-axes] - (self._UNIT == "words")
-            self._lengths = lengths = arguments.checked_lengths(backend, lengths, scores, most, self._UNIT)
+            self._lengths = lengths = arguments.checked_lengths(
+                backend, lengths, scores, most, self._UNIT
+            )
             if lengths.shape != shape[:-axes]:
                 batch = arguments.broadcast_shape("lengths", lengths.shape, shape[:-axes])
                 self._scores = backend.xp.broadcast_to(scores, (*batch, *shape[-axes:]))
@@ -68,7 +70,9 @@ class DenseTrees(TreeDistribution[ArrayT, TreeT]):
 
     def _mapped(self, change: Callable[[Array, int], Array]) -> Self:
         lengths = None if self._lengths is None else change(self._lengths, 0)
-        return self._unflatten((self._backend, self._family), (change(self._scores, self._PART_AXES), lengths))
+        return self._unflatten(
+            (self._backend, self._family), (change(self._scores, self._PART_AXES), lengths)
+        )
 
     def __reduce__(self) -> Any:
         return _restore, (type(self), self._family, self._scores, self._lengths)
@@ -118,7 +122,9 @@ class DenseTrees(TreeDistribution[ArrayT, TreeT]):
 
     def _call(self, operation: str, *more: Array, **options: Any) -> Sequence[Array]:
         if self._lengths is None:
-            return self._backend.call(Request(operation, *self._family, **options), (self._scores, *more))
+            return self._backend.call(
+                Request(operation, *self._family, **options), (self._scores, *more)
+            )
         request = Request(operation, *self._family, "lengths", **options)
         return self._backend.call(request, (self._scores, self._as_words(self._lengths), *more))
 
@@ -144,7 +150,10 @@ class DenseTrees(TreeDistribution[ArrayT, TreeT]):
                 f"other's graph shape and single_root are {theirs, other._single_root}, but these are "
                 f"{ours, single_root}. It must have the same trees, or more."
             )
-        p, q = self._expanded("other", other.batch_shape), other._expanded("other", self.batch_shape)
+        p, q = (
+            self._expanded("other", other.batch_shape),
+            other._expanded("other", self.batch_shape),
+        )
         if p._lengths is None and q._lengths is None:
             return p, q
         differ = p._word_counts != q._word_counts
@@ -206,14 +215,18 @@ class DenseTrees(TreeDistribution[ArrayT, TreeT]):
 
     def _failure(self, item: tuple[int, ...], status: int) -> Exception:
         graph = self[item]
-        scores, live, length = (self._on_host(a, "An error") for a in (graph._scores, graph._live(), graph._word_counts))
+        scores, live, length = (
+            self._on_host(a, "An error") for a in (graph._scores, graph._live(), graph._word_counts)
+        )
         if status != BAD_INPUT:
             allowed = (live & (scores > -np.inf)).reshape(self._nodes, self._nodes, -1).any(axis=-1)
             end = int(length) + 1
             return no_tree.explain(allowed[:end, :end], self._single_root, item, self._ROOT_NAME)
         bad = np.argwhere(live & ~(scores < np.inf))
         if not 0 <= length < self._nodes or not len(bad):
-            return ValueError(f"Batch item {item} has a length or a known head that is out of range.")
+            return ValueError(
+                f"Batch item {item} has a length or a known head that is out of range."
+            )
         return ValueError(
             f"scores{[*item, *bad[0].tolist()]} is {scores[tuple(bad[0])]}, so there is no "
             "distribution to take a tree from. Scores must be finite, or -inf to forbid an arc."
@@ -234,8 +247,12 @@ class DenseTrees(TreeDistribution[ArrayT, TreeT]):
         xp, parts = self._backend.xp, self._partial_tree(self._checked_tree(tree))
         trees = self._expanded("tree", parts[0].shape[:-1])
         wrong = [(part < -1) | (part > limit) for part, limit in zip(parts, trees._limits())]
-        conditioned = trees._with_scores(trees._marked(trees._scores, ~self._agreeing(parts), -math.inf))
-        return conditioned._spoiled(xp.any(wrong[0] | wrong[-1], axis=-1))  # Where it could not raise.
+        conditioned = trees._with_scores(
+            trees._marked(trees._scores, ~self._agreeing(parts), -math.inf)
+        )
+        return conditioned._spoiled(
+            xp.any(wrong[0] | wrong[-1], axis=-1)
+        )  # Where it could not raise.
 
     def log_prob(self, tree: Any, *, partial: bool = False) -> ArrayT:
         """The log-probability of a tree: never positive, and -inf outside the support.
@@ -257,7 +274,9 @@ class DenseTrees(TreeDistribution[ArrayT, TreeT]):
         xp, best = self._backend.xp, given._call("best_tree")[:-1]
         conditional = given._on_trees("log_prob", best)
         whole = self._expanded("tree", given.batch_shape)._on_trees("log_prob", best)
-        return xp.where(conditional == -math.inf, -math.inf, -self._at_least_zero(conditional - whole))
+        return xp.where(
+            conditional == -math.inf, -math.inf, -self._at_least_zero(conditional - whole)
+        )
 
     def max_marginals(self) -> ArrayT:
         """The score of the best tree that has each arc, or -inf if none has. It has no derivative.
@@ -292,8 +311,14 @@ class DenseTrees(TreeDistribution[ArrayT, TreeT]):
         >>> heads.tolist(), log_weights.tolist()
         ([[-1, 0, 1], [-1, 2, 0], [-1, -1, -1]], [0.0, -900.0, -inf])
         """
-        xp, k, weights = self._backend.xp, arguments.count("k", k), arguments.flag("weights", weights)
-        *parts, statuses, keys = self._call("distinct", self._seeds(rng), tree_count=max(k + weights, 1))
+        xp, k, weights = (
+            self._backend.xp,
+            arguments.count("k", k),
+            arguments.flag("weights", weights),
+        )
+        *parts, statuses, keys = self._call(
+            "distinct", self._seeds(rng), tree_count=max(k + weights, 1)
+        )
         self._require_trees(statuses, strict)
         parts = self._with_leading((k,), parts)
         if not weights:
@@ -340,8 +365,12 @@ class DenseTrees(TreeDistribution[ArrayT, TreeT]):
         backend, hard = self._backend, arguments.flag("hard", hard)
         factor = arguments.inverse_temperature(backend, temperature)
         # Noise would be rounded away beside an offset or a mask, and must not outgrow a narrowed one.
-        first = min(factor, 1.0) if isinstance(factor, float) else backend.constant(factor).clip(max=1)
-        trees = self._tempered(first)._expanded("shape", (*arguments.sample_shape(shape), *self.batch_shape))
+        first = (
+            min(factor, 1.0) if isinstance(factor, float) else backend.constant(factor).clip(max=1)
+        )
+        trees = self._tempered(first)._expanded(
+            "shape", (*arguments.sample_shape(shape), *self.batch_shape)
+        )
         perturbed = trees._with_scores(trees._scores + first * trees._gumbel_noise(rng))
         soft: Array = perturbed._scaled(factor / first).marginals()
         if not hard:

@@ -26,7 +26,9 @@ class DirectedTrees(DenseTrees[ArrayT, ArrayT]):
 
     __slots__ = ()
 
-    def __init__(self, scores: ArrayT | Lists, *, single_root: bool, lengths: Integers | None = None) -> None:
+    def __init__(
+        self, scores: ArrayT | Lists, *, single_root: bool, lengths: Integers | None = None
+    ) -> None:
         self._initialise(scores, "directed", single_root, lengths)
 
 
@@ -41,5 +43,7 @@ class ProjectiveTrees(DenseTrees[ArrayT, ArrayT]):
 
     __slots__ = ()
 
-    def __init__(self, scores: ArrayT | Lists, *, single_root: bool, lengths: Integers | None = None) -> None:
+    def __init__(
+        self, scores: ArrayT | Lists, *, single_root: bool, lengths: Integers | None = None
+    ) -> None:
         self._initialise(scores, "projective", single_root, lengths)

@@ -43,7 +43,9 @@ def _checked(heads: Any, lengths: Any) -> tuple[Backend, Array, Array]:
     return backend, xp.broadcast_to(heads, (*batch, most + 1)), xp.broadcast_to(lengths, batch)
 
 
-def is_tree(heads: ArrayT | Lists, *, single_root: bool = False, lengths: Integers | None = None) -> ArrayT:
+def is_tree(
+    heads: ArrayT | Lists, *, single_root: bool = False, lengths: Integers | None = None
+) -> ArrayT:
     """Whether `heads`, of shape `(..., n+1)`, is a tree, and if asked, has a single root child.
 
     Slot 0 and the padding beyond `lengths` words are ignored.
@@ -63,10 +65,14 @@ def is_projective(heads: ArrayT | Lists, *, lengths: Integers | None = None) -> 
     array([ True, False])
     """
     backend, heads, lengths = _checked(heads, lengths)
-    return backend.call(Request("is_tree", "projective", False, "lengths"), (heads, lengths))[0] != 0
+    return (
+        backend.call(Request("is_tree", "projective", False, "lengths"), (heads, lengths))[0] != 0
+    )
 
 
-def to_adjacency(heads: ArrayT | Lists, *, lengths: Integers | None = None, dtype: Any = None) -> ArrayT:
+def to_adjacency(
+    heads: ArrayT | Lists, *, lengths: Integers | None = None, dtype: Any = None
+) -> ArrayT:
     """A matrix shaped like scores, with 1 at `[..., heads[d], d]` and 0 elsewhere.
 
     A head of -1 gives an empty column. `dtype` defaults to the library's usual float.

@@ -43,13 +43,23 @@ class LabeledTrees(DenseTrees[ArrayT, LabeledTree[ArrayT]]):
     _SHAPE = "(..., n+1, n+1, labels), with node 0 the root"
 
     def __init__(
-        self, scores: ArrayT | Lists, *, single_root: bool, lengths: Integers | None = None, projective: bool = False
+        self,
+        scores: ArrayT | Lists,
+        *,
+        single_root: bool,
+        lengths: Integers | None = None,
+        projective: bool = False,
     ) -> None:
         family = "labeled projective" if arguments.flag("projective", projective) else "labeled"
         self._initialise(scores, family, single_root, lengths)
 
     def _named_parts(self, tree: Any) -> list[tuple[str, Any]]:
-        if not isinstance(tree, (tuple, list)) or len(tree) != 2 or tree[0] is None or tree[1] is None:
+        if (
+            not isinstance(tree, (tuple, list))
+            or len(tree) != 2
+            or tree[0] is None
+            or tree[1] is None
+        ):
             raise TypeError(
                 "A labeled tree is a pair of arrays, (heads, labels). If the heads or the labels are "
                 "unknown, fill their array with -1."
@@ -63,5 +73,8 @@ class LabeledTrees(DenseTrees[ArrayT, LabeledTree[ArrayT]]):
         return LabeledTree(*parts)
 
     def _agreeing(self, tree: Parts) -> Array:
-        labels, label = tree[1][..., None, :, None], node_numbers(self._backend, self._scores.shape[-1], tree[1])
+        labels, label = (
+            tree[1][..., None, :, None],
+            node_numbers(self._backend, self._scores.shape[-1], tree[1]),
+        )
         return super()._agreeing(tree) & ((labels == label) | (labels == -1))

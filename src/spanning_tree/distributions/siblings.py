@@ -34,7 +34,9 @@ class SiblingTrees(DenseTrees[ArrayT, ArrayT]):
     _PART_AXES = 3
     _SHAPE = "(..., n+1, n+1, n+1), with node 0 the root"
 
-    def __init__(self, scores: ArrayT | Lists, *, single_root: bool, lengths: Integers | None = None) -> None:
+    def __init__(
+        self, scores: ArrayT | Lists, *, single_root: bool, lengths: Integers | None = None
+    ) -> None:
         self._initialise(scores, "sibling", single_root, lengths)
 
     def _is_square(self, sides: Sequence[int]) -> bool:
@@ -43,7 +45,9 @@ class SiblingTrees(DenseTrees[ArrayT, ArrayT]):
     def _live(self) -> Array:
         sibling = node_numbers(self._backend, self._nodes, self._scores)
         head, word = sibling[:, None, None], sibling[:, None]
-        return super()._live() & ((head <= sibling) & (sibling < word) | (word < sibling) & (sibling <= head))
+        return super()._live() & (
+            (head <= sibling) & (sibling < word) | (word < sibling) & (sibling <= head)
+        )
 
     def _gains(self, marginals: Array) -> Array:
         return self._backend.xp.sum(marginals, axis=-1, keepdims=True)

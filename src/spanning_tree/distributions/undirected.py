@@ -18,7 +18,6 @@ from .dense import DenseTrees
 from .heads import node_numbers
 
 
-
 class UndirectedTrees(DenseTrees[ArrayT, ArrayT]):
     """All spanning trees of an undirected graph on n nodes.
 

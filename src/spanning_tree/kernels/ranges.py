@@ -33,7 +33,7 @@ LOG_ERROR = {"float32": 1e-6, "float64": 1e-12}  # What underflow may add to a l
 
 # Rounding builds up along chains of likely arcs, so float32 is also held to two sums that must be 1.
 FLOAT32_DRIFT = 4e-6
-MOST_FLOAT32_NODES = 1024
+MOST_FLOAT32_NODES = 4096
 
 # Past this gap, the best tree has masks in it, and they are narrowed so that they cost no digits.
 WIDE_GAP = 1e4

@@ -15,22 +15,29 @@ class Role(NamedTuple):
 
 
 SCORES = Role("scores")
-LENGTHS = Role("lengths")
-GRAPH = Role("graph", is_shared=True)  # A sparse graph's edges, by component and by node.
-PLAN = Role("plan", is_shared=True)  # The order and shape of its elimination.
-GIVEN_TREE, GIVEN_LABELS = Role("given tree"), Role("given labels")  # One for each graph, or many.
+LENGTHS = Role("lengths", element="index")
+GRAPH = Role(
+    "graph", element="index", is_shared=True
+)  # A sparse graph's edges, by component and by node.
+PLAN = Role("plan", element="index", is_shared=True)  # The order and shape of its elimination.
+GIVEN_TREE = Role("given tree", element="index")  # One for each graph, or an axis of them.
+GIVEN_LABELS = Role("given labels", element="index")
 OTHER, OTHER_SUMMARY = Role("other scores"), Role("other summary")
-SEEDS = Role("seeds")
+SEEDS = Role("seeds", element="index")
 FACTOR = Role("factor")
 COTANGENT = Role("cotangent")  # Shaped like the result whose gradient is wanted.
 DIRECTIONS = tuple(Role(f"direction {i}") for i in range(6))
 
 VALUE = Role("value", "values")
 PER_PART = Role("per part", "parts")
-SUMMARY = Role("summary", "summary")  # The centred log Z in two floats, and the gap that it crosses.
+SUMMARY = Role(
+    "summary", "summary"
+)  # The centred log Z in two floats, and the gap that it crosses.
 BEST_TREE, BEST_LABELS = Role("tree", "tree", "index"), Role("labels", "tree", "index")
 TREES, LABELS = Role("tree", "trees", "index"), Role("labels", "trees", "index")
 KEYS = Role("keys", "keys")  # The log of the time at which each distinct sample came.
 STATUS = Role("status", "components", "status")
 
-NAMES = tuple({role.name: None for role in [*globals().values(), *DIRECTIONS] if type(role) is Role})
+NAMES = tuple(
+    {role.name: None for role in [*globals().values(), *DIRECTIONS] if type(role) is Role}
+)

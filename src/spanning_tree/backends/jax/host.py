@@ -31,4 +31,6 @@ def through_host(request: Request, arrays: Any, results: Any) -> Any:
         return [array.astype(result.dtype, copy=False) for array, result in zip(computed, results)]
 
     _finish_before_exit()
-    return jax.pure_callback(run, [jax.ShapeDtypeStruct(r.shape, r.dtype) for r in results], *arrays)
+    return jax.pure_callback(
+        run, [jax.ShapeDtypeStruct(r.shape, r.dtype) for r in results], *arrays
+    )

@@ -43,11 +43,15 @@ def _result_types(*arrays: Any, request: Request) -> list[Any]:
     index = jax.dtypes.canonicalize_dtype(np.int64)
     by_element = {"float": first.dtype, "index": index, "status": np.dtype(np.int32)}
     dtypes = [by_element[role.element] for role in request.results]
-    if isinstance(size := sum(math.prod(s) * dtype.itemsize for s, dtype in zip(shapes, dtypes)), int):
+    if isinstance(
+        size := sum(math.prod(s) * dtype.itemsize for s, dtype in zip(shapes, dtypes)), int
+    ):
         require_memory(size)
     by_batch = jax.sharding.PartitionSpec(*first.sharding.spec[: first.ndim - request.own_axes])
     shared = {"weak_type": False, "sharding": first.sharding.update(spec=by_batch)}
-    return [first.update(shape=shape, dtype=dtype, **shared) for shape, dtype in zip(shapes, dtypes)]
+    return [
+        first.update(shape=shape, dtype=dtype, **shared) for shape, dtype in zip(shapes, dtypes)
+    ]
 
 
 @_primitive.def_impl
@@ -70,12 +74,20 @@ def _along(request: Request, arrays: Any, moved: dict[int, Any]) -> list[Any]:
 
 
 def _jvp(arrays: Any, tangents: Any, *, request: Request) -> Any:
-    moved = {i: tangents[i] for i in derivatives.variables(request) if not isinstance(tangents[i], ad.Zero)}
+    moved = {
+        i: tangents[i]
+        for i in derivatives.variables(request)
+        if not isinstance(tangents[i], ad.Zero)
+    }
     has_gradient = request.form == "value and gradient"
-    if 0 in moved and (has_gradient or derivatives.has_one_value(request, [a.ndim for a in arrays])):
+    if 0 in moved and (
+        has_gradient or derivatives.has_one_value(request, [a.ndim for a in arrays])
+    ):
         # The gradient comes with the value, so reverse mode has only to scale it.
         results = _bind(request._replace(form="value and gradient"), arrays)
-        products = results[-1] * jnp.where(results[-1] == 0, 0, moved[0])  # Dead slots may hold NaN.
+        products = results[-1] * jnp.where(
+            results[-1] == 0, 0, moved[0]
+        )  # Dead slots may hold NaN.
         first = products.sum(tuple(range(-request.own_axes, 0))).reshape(results[0].shape)
         terms = [first, *_along(request, arrays, {i: move for i, move in moved.items() if i})]
     else:
@@ -85,7 +97,9 @@ def _jvp(arrays: Any, tangents: Any, *, request: Request) -> Any:
     if moved:
         moves[0] = functools.reduce(operator.add, terms)
     if moved and has_gradient:
-        moves[-1] = functools.reduce(operator.add, _along(request._replace(form="gradient"), arrays, moved))
+        moves[-1] = functools.reduce(
+            operator.add, _along(request._replace(form="gradient"), arrays, moved)
+        )
     return results, moves
 
 

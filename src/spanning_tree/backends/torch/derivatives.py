@@ -39,18 +39,24 @@ def differentiable_call(request: Request, arrays: Sequence[Tensor]) -> Sequence[
     has_tangents = False
     if is_plain(arrays) and not arrays[0].is_meta:
         static, is_recorded = _static(request), False
-        for position in static.variables:
-            is_recorded |= arrays[position].requires_grad
-            has_tangents |= forward_ad.unpack_dual(arrays[position]).tangent is not None
         try:  # A transform's tensors look plain, but have no memory and refuse such a Function.
+            for position in static.variables:
+                is_recorded |= arrays[position].requires_grad
+                has_tangents |= forward_ad.unpack_dual(arrays[position]).tangent is not None
             if not has_tangents:
-                return _Eager.apply(static, *arrays) if is_recorded and torch.is_grad_enabled() else run(request, arrays)
+                return (
+                    _Eager.apply(static, *arrays)
+                    if is_recorded and torch.is_grad_enabled()
+                    else run(request, arrays)
+                )
         except RuntimeError:
             pass
     return _general_call(request, arrays, has_tangents)
 
 
-def _general_call(request: Request, arrays: Sequence[Tensor], has_tangents: bool) -> Sequence[Tensor]:
+def _general_call(
+    request: Request, arrays: Sequence[Tensor], has_tangents: bool
+) -> Sequence[Tensor]:
     static = _Static(request)
     if not static.variables:
         arrays = [array.detach() for array in arrays]
@@ -89,7 +95,9 @@ def _per_item(values: Tensor, like: Tensor, request: Request) -> Tensor:
     return values.reshape(like.shape[: like.ndim - request.own_axes] + (1,) * request.own_axes)
 
 
-def _gradients(request: Request, saved: Sequence[Tensor], needed: Sequence[bool], weights: Sequence[Any]) -> list[Any]:
+def _gradients(
+    request: Request, saved: Sequence[Tensor], needed: Sequence[bool], weights: Sequence[Any]
+) -> list[Any]:
     """The gradient by each array. `saved` is the arrays, and then any gradient that came with them."""
     has_gradient = request.form == "value and gradient"
     arrays, totals = saved[: len(saved) - has_gradient], {}
@@ -99,8 +107,18 @@ def _gradients(request: Request, saved: Sequence[Tensor], needed: Sequence[bool]
             terms.append(_per_item(weights[0], saved[-1], request) * saved[-1])
         elif needed[position] and weights[0] is not None:
             terms.append(_derived(derivatives.gradient(request, arrays, position, weights[0])))
-        if needed[position] and has_gradient and (of_gradient := weights[len(request.results) - 1]) is not None:
-            terms.append(_derived(derivatives.gradient(request._replace(form="gradient"), arrays, position, of_gradient)))
+        if (
+            needed[position]
+            and has_gradient
+            and (of_gradient := weights[len(request.results) - 1]) is not None
+        ):
+            terms.append(
+                _derived(
+                    derivatives.gradient(
+                        request._replace(form="gradient"), arrays, position, of_gradient
+                    )
+                )
+            )
         totals[position] = functools.reduce(torch.add, terms) if terms else None
     return [totals.get(position) for position in range(len(arrays))]
 
@@ -121,7 +139,12 @@ class _Eager(Function):
     @staticmethod
     def backward(ctx: Any, *weights: Tensor) -> Any:
         # The first backward pass uses the gradient up, and so spares a large array.
-        arrays, needed, gradient, ctx.gradient = ctx.saved_tensors, ctx.needs_input_grad[1:], ctx.gradient, None
+        arrays, needed, gradient, ctx.gradient = (
+            ctx.saved_tensors,
+            ctx.needs_input_grad[1:],
+            ctx.gradient,
+            None,
+        )
         if gradient is None or torch.is_grad_enabled() or not _has_memory(weights[0]):
             return None, *_gradients(ctx.request, arrays, needed, weights)
         rest = [None] * len(arrays)
@@ -139,7 +162,9 @@ def _has_memory(tensor: Tensor) -> bool:
     return forward_ad.unpack_dual(tensor).tangent is None
 
 
-def _remember(ctx: Any, request: Request, arrays: Sequence[Tensor], results: Sequence[Tensor]) -> None:
+def _remember(
+    ctx: Any, request: Request, arrays: Sequence[Tensor], results: Sequence[Tensor]
+) -> None:
     varying = [0, len(request.results) - 1] if request.form == "value and gradient" else [0]
     varying = varying if derivatives.variables(request) else []
     ctx.request = request
@@ -165,12 +190,18 @@ class _Transformable(Function):
     @staticmethod
     def jvp(ctx: Any, _: Any, *tangents: Tensor | None) -> Any:
         request, arrays = ctx.request, ctx.saved_tensors
-        moved = [(i, tangents[i]) for i in derivatives.variables(request) if tangents[i] is not None]
+        moved = [
+            (i, tangents[i]) for i in derivatives.variables(request) if tangents[i] is not None
+        ]
 
         def along_all(request: Request) -> Tensor:
-            return _Sum.apply(*(_derived(derivatives.tangent(request, arrays, *move)) for move in moved))
+            return _Sum.apply(
+                *(_derived(derivatives.tangent(request, arrays, *move)) for move in moved)
+            )
 
-        results: list[Any] = [along_all(request) if moved else None] + [None] * (len(request.results) - 1)
+        results: list[Any] = [along_all(request) if moved else None] + [None] * (
+            len(request.results) - 1
+        )
         if moved and request.form == "value and gradient":
             results[-1] = along_all(request._replace(form="gradient"))
         return tuple(results)

@@ -24,10 +24,15 @@ def is_plain(tensors: Sequence[Tensor]) -> bool:
 def empty_results(request: Request, arrays: Sequence[Tensor]) -> list[Tensor]:
     dtypes = {"float": arrays[0].dtype, "index": torch.int64, "status": torch.int32}
     shapes = request.result_shapes([tuple(array.shape) for array in arrays])
-    return [arrays[0].new_empty(shape, dtype=dtypes[role.element]) for shape, role in zip(shapes, request.results)]
+    return [
+        arrays[0].new_empty(shape, dtype=dtypes[role.element])
+        for shape, role in zip(shapes, request.results)
+    ]
 
 
 def run(request: Request, arrays: Sequence[Tensor]) -> list[Tensor]:
-    results = run_on_cpu(request, [array.numpy(force=True) for array in arrays], torch.get_num_threads())
+    results = run_on_cpu(
+        request, [array.numpy(force=True) for array in arrays], torch.get_num_threads()
+    )
     tensors = list(map(torch.from_numpy, results))
     return tensors if arrays[0].is_cpu else [tensor.to(arrays[0].device) for tensor in tensors]

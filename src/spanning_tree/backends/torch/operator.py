@@ -21,13 +21,17 @@ NAME, FIELDS = "spanning_tree::call", len(Request._fields)
 
 def _schema() -> str:
     types = {bool: "bool", int: "SymInt"}
-    fields = [f"{types.get(kind, 'str')} {name}" for name, kind in typing.get_type_hints(Request).items()]
+    fields = [
+        f"{types.get(kind, 'str')} {name}" for name, kind in typing.get_type_hints(Request).items()
+    ]
     arrays = ["Tensor first", *(f"Tensor? input{i}" for i in range(1, MOST_INPUTS))]
     return f"({', '.join(fields + arrays)}) -> ({', '.join(['Tensor'] * MOST_RESULTS)})"
 
 
 def unpacked(arguments: Sequence[Any]) -> tuple[Request, list[Tensor]]:
-    return Request(*arguments[:FIELDS]), [array for array in arguments[FIELDS:] if array is not None]
+    return Request(*arguments[:FIELDS]), [
+        array for array in arguments[FIELDS:] if array is not None
+    ]
 
 
 def _padded(results: list[Tensor]) -> tuple[Tensor, ...]:

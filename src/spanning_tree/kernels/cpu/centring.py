@@ -26,7 +26,17 @@ from .simd.exponential import Precise, exact_product, exact_sum, two_sum
 from .simd.memory import Pointer
 from .simd.records import Cell, Record
 from .simd.staging import Staged
-from .simd.vector import Vector, any_lane, folded, is_finite, lane_numbers, maximum, minimum, total, where
+from .simd.vector import (
+    Vector,
+    any_lane,
+    folded,
+    is_finite,
+    lane_numbers,
+    maximum,
+    minimum,
+    total,
+    where,
+)
 
 
 class Offsets(Record):
@@ -49,10 +59,14 @@ def _masks_and_rest(scores: Precise, mask: Vector) -> tuple[Vector, Vector]:
 
 
 @outlined
-def _rescaled(scores: Precise, mask: Vector, new_mask: Vector, factor: Vector, tame: Vector) -> Precise:
+def _rescaled(
+    scores: Precise, mask: Vector, new_mask: Vector, factor: Vector, tame: Vector
+) -> Precise:
     count, rest = _masks_and_rest(scores, mask)
     near = minimum(maximum(rest, -tame), tame)
-    return where(is_finite(scores.high), exact_sum(count * new_mask + (rest - near) * factor, near), scores)
+    return where(
+        is_finite(scores.high), exact_sum(count * new_mask + (rest - near) * factor, near), scores
+    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,7 +86,11 @@ class Centring(Staged):
 
         def centred(chunk: Chunk) -> Precise:
             score = chunk.read(self.scores, -math.inf)
-            rough = two_sum(score, best) if numbers.can_underflow else _never_past_the_range(score, best)
+            rough = (
+                two_sum(score, best)
+                if numbers.can_underflow
+                else _never_past_the_range(score, best)
+            )
             if chunk.from_root is not False:
                 is_root = self.single_root & chunk.from_root
                 rough = choose(is_root, lambda: _less_root(rough, root), lambda: rough)
@@ -98,7 +116,9 @@ class Centring(Staged):
     def masks_in_best_tree(self) -> Vector:
         """As a negative number, like the counts of `split`."""
         offsets = self.offsets
-        return where(offsets.mask > 0, (-offsets.gap / (offsets.mask * SCORE_UNIT)).intrinsic("rint"), 0)
+        return where(
+            offsets.mask > 0, (-offsets.gap / (offsets.mask * SCORE_UNIT)).intrinsic("rint"), 0
+        )
 
     def split(self, scores: Precise) -> tuple[Vector, Precise]:
         """Centred scores as a number of masks and a rest."""
@@ -112,7 +132,9 @@ class Centring(Staged):
 
 def _never_past_the_range(score: Vector, offset: Vector) -> Precise:
     rough = exact_sum(score, offset)
-    return Precise(where(score > -math.inf, maximum(rough.high, ranges.LOWEST["float64"]), score), rough.low)
+    return Precise(
+        where(score > -math.inf, maximum(rough.high, ranges.LOWEST["float64"]), score), rough.low
+    )
 
 
 @outlined
@@ -134,7 +156,9 @@ def _true_log_z(centring: Centring, centred: Precise) -> Vector:
         return (summed.value + centred).high
     masks = centring.masks_in_best_tree()
     # In this order, since the offsets can cancel the masks.
-    with_masks = (summed.value + exact_product(masks, offsets.mask)) + (centred - masks * offsets.narrow_mask)
+    with_masks = (summed.value + exact_product(masks, offsets.mask)) + (
+        centred - masks * offsets.narrow_mask
+    )
     is_shrunk = (offsets.shrinking != 1) & (offsets.mask == 0)
     return where(is_shrunk, summed.value.high - offsets.gap / SCORE_UNIT, with_masks.high)
 
@@ -158,7 +182,10 @@ def find_offsets(centring: Centring) -> Vector:
         best = Variable(nothing.spread(column.chunk_lanes).filled(ranges.LOWEST[numbers.element]))
         root, bad = Variable(nothing.spread(column.chunk_lanes)), Variable(best.value != best.value)
         for chunk in column:
-            score, is_root = chunk.read(centring.scores, -math.inf), centring.single_root & chunk.from_root
+            score, is_root = (
+                chunk.read(centring.scores, -math.inf),
+                centring.single_root & chunk.from_root,
+            )
             bad.value |= ~(score < math.inf)
             best.value = maximum(where(is_root, -math.inf, score), best.value)
             root.value = where(is_root, maximum(score, root.value), root.value)
@@ -166,9 +193,13 @@ def find_offsets(centring: Centring) -> Vector:
         column.store(centring.bests, top)
         is_sound.value &= ~any_lane(bad.value)
         preference = exact_sum(of_root, -top)
-        preference = Precise(minimum(preference.high, -ranges.LOWEST[numbers.element]), preference.low)
+        preference = Precise(
+            minimum(preference.high, -ranges.LOWEST[numbers.element]), preference.low
+        )
         candidate = preference, lane_numbers(lanes) + column.first, of_root
-        favourite.value = where(of_root > -math.inf, _favourite(candidate, favourite.value), favourite.value)
+        favourite.value = where(
+            of_root > -math.inf, _favourite(candidate, favourite.value), favourite.value
+        )
     preference, offsets.child, offsets.child_score = folded(favourite.value, _favourite)
     offsets.root_high = where(preference.high > -math.inf, preference.high, 0)
     offsets.root_low, offsets.shrinking, offsets.gap, offsets.mask = preference.low, 1, 0, 0
@@ -205,7 +236,12 @@ def _choose_narrowing(offsets: Offsets, tame: Vector, mask: Vector, arcs: Vector
     room = ranges.mask_room(arcs, tame)  # type: ignore[arg-type]
     is_masked = (room < mask) & (offsets.gap / mask * room <= ranges.WIDEST_GAP * SCORE_UNIT)
     with when(is_masked):
-        offsets.mask, offsets.narrow_mask, offsets.shrinking, offsets.tame = mask, room, room / mask, tame
+        offsets.mask, offsets.narrow_mask, offsets.shrinking, offsets.tame = (
+            mask,
+            room,
+            room / mask,
+            tame,
+        )
     with when(~is_masked & (offsets.gap > ranges.WIDEST_GAP * SCORE_UNIT)):
         offsets.shrinking = ranges.WIDEST_GAP / 10 * SCORE_UNIT / offsets.gap
         offsets.tame = ranges.WIDE_GAP

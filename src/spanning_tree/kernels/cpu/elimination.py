@@ -25,12 +25,13 @@ from .products import Factors, add_dots, add_product, as_entry
 from .runtime.call import Call
 from .simd.control import Variable, ordered, outlined, span, when
 from .simd.exponential import Precise
-from .simd.memory import Box, Matrix, Numbers
+from .simd.memory import Box, Matrix, Numbers, stack_cells
 from .simd.numbers import Number, NumberType, unbounded
 from .simd.staging import Staged
 from .simd.vector import Vector, index, lane_numbers, maximum, minimum, where
 
 Range = tuple[Any, Any]
+_WORTH_DEFERRING = 24  # Rows.
 _STRIPS_IN_A_SUM = 8  # Summing in parts keeps many small weights from being rounded away.
 
 
@@ -64,19 +65,46 @@ class Removal(Staged):
             add_product(self.call, arcs.at(d, h), left, arcs.at(k, h), shape, lead)
             return
         with when((shape[0] > 0) & (shape[1] > 0) & (shape[2] > 0)):
-            add_dots(adjoint.at(d, k), adjoint.at(d, h), arcs.at(k, h), shape[0], shape[2], shape[1])
+            add_dots(
+                adjoint.at(d, k), adjoint.at(d, h), arcs.at(k, h), shape[0], shape[2], shape[1]
+            )
             left = Factors.of(arcs, transpose=True).at(k, d)
             add_product(self.call, adjoint.at(k, h), left, adjoint.at(d, h), shape[::-1])
 
-    def _reroute_within_panel(self, k: Vector, edge: Vector) -> None:
+    def _reroute_within_panel(self, k: Vector, edge: Vector, first_row: Vector) -> None:
         """`_reroute` through one word, which is too little work to be worth a call."""
-        first, multipliers = edge if self.undivided else self.first_row, self._multipliers()
+        multipliers = self._multipliers()
         for h, inside in self.arcs.entries.strips(edge, k):
             chances = self.arcs[k].strip(h)
             chances = where(inside, chances, chances.zero())
-            for d in span(first, k):
+            for d in span(first_row, k):
                 row, multiplier = self.arcs[d], multipliers.at(d, k).entries[0]
                 row.set_strip(h, chances.times_plus(multiplier, row.strip(h)))
+
+    def _defers_rows(self) -> bool:
+        """Whether the rows before a panel wait for all its words. It must be one strip wide."""
+        entries = self.arcs.entries
+        return entries.strip_width >= 4 and entries.type.floats == 1 and not self.undivided
+
+    def _reroute_deferred_rows(self, edge: Vector, first: Vector, stop: Vector) -> None:
+        """All `_reroute_within_panel` at once, by where each word's walk goes within the panel."""
+        numbers, width = self.arcs.type, self.arcs.entries.strip_width
+        passing = Matrix(
+            Numbers(stack_cells(numbers.element, width * width), None, numbers), index(width)
+        )
+        for k in span(first, stop):
+            chances = self.arcs[k].strip(edge)
+            onward = Variable(where(lane_numbers(width) < k - edge, chances, chances.zero()))
+            for j in span(first, k):
+                onward.value = passing[j - first].strip(0).times_plus(self.arcs[k, j], onward.value)
+            passing[k - first].set_strip(0, onward.value)
+        target, left = (
+            self.arcs.at(self.first_row, edge),
+            Factors.of(self.arcs).at(self.first_row, first),
+        )
+        add_product(
+            self.call, target, left, passing, (edge - self.first_row, stop - edge, stop - first)
+        )
 
     def _counted(self, h: Vector, inside: Any) -> Any:
         lanes = lane_numbers(self.arcs.entries.strip_width)
@@ -134,16 +162,21 @@ class Removal(Staged):
             if not forward:
                 pay(panel)
             start, stop = edge(panel), edge(panel + 1)
+            is_deferred = self._defers_rows() and start - self.first_row >= _WORTH_DEFERRING
+            first_row = start if self.undivided else where(is_deferred, start, self.first_row)
             for k in ordered(maximum(start, self.kept), stop, descending=forward):
                 catch_up = (k, k + 1), (0, start), (k + 1, stop)
                 if adjoint is None:
                     self._reroute(*catch_up, None)
                     self._divide(k)
-                    self._reroute_within_panel(k, start)
+                    self._reroute_within_panel(k, start, first_row)
                 else:
                     self._reroute((self.first_row, k), (start, k), (k, k + 1), adjoint)
                     self._divide_adjoint(k, adjoint, by_pivot)
                     self._reroute(*catch_up, adjoint)
+            if forward and self._defers_rows():
+                with when(is_deferred):
+                    self._reroute_deferred_rows(start, maximum(start, self.kept), stop)
             if forward:
                 pay(panel)
 

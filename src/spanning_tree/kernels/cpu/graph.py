@@ -39,7 +39,9 @@ class Notes(Record):
     log_z_low = Cell()
     exposure = Cell()
     scale = Cell()  # What the seeds were divided by.
-    extra_masks = Cell()  # The mean number of the other scores' masks, less that in their best tree.
+    extra_masks = (
+        Cell()
+    )  # The mean number of the other scores' masks, less that in their best tree.
     offsets = Cell(Offsets.SIZE)
     other_offsets = Cell(Offsets.SIZE)
 
@@ -95,17 +97,29 @@ class Graph(Staged):
     @property
     def centring(self) -> Centring:
         offsets, single_root = Offsets(self.notes.offsets), self.call.program.single_root != 0
-        return Centring(self.parts, self.view(roles.SCORES), self.per_column[0], offsets, single_root)
+        return Centring(
+            self.parts, self.view(roles.SCORES), self.per_column[0], offsets, single_root
+        )
 
     @property
     def other_centring(self) -> Centring:
-        offsets, single_root = Offsets(self.notes.other_offsets), self.call.program.other_single_root != 0
-        return Centring(self.parts, self.view(roles.OTHER), self.per_column[1], offsets, single_root)
+        offsets, single_root = (
+            Offsets(self.notes.other_offsets),
+            self.call.program.other_single_root != 0,
+        )
+        return Centring(
+            self.parts, self.view(roles.OTHER), self.per_column[1], offsets, single_root
+        )
 
     def as_type(self, numbers: NumberType) -> Graph:
         """The same graph and memory, for a number type that takes no more of it."""
-        parts, needs = dataclasses.replace(self.parts, numbers=numbers), self.needs._replace(directions=())
-        return dataclasses.replace(self, parts=parts, weights=self.weights.as_type(numbers), needs=needs)
+        parts, needs = (
+            dataclasses.replace(self.parts, numbers=numbers),
+            self.needs._replace(directions=()),
+        )
+        return dataclasses.replace(
+            self, parts=parts, weights=self.weights.as_type(numbers), needs=needs
+        )
 
     def columns(self) -> Iterator[Weighed]:
         centring, views = self.centring, [self.view(role) for role in self.needs.directions]
@@ -154,7 +168,14 @@ class Room(Staged):
 
     @staticmethod
     def lay_out(
-        arena: Arena, parts: Any, call: Call, size: Vector, numbers: NumberType, graphs: int, needs: Needs, seeded: Any
+        arena: Arena,
+        parts: Any,
+        call: Call,
+        size: Vector,
+        numbers: NumberType,
+        graphs: int,
+        needs: Needs,
+        seeded: Any,
     ) -> Room:
         columns, cells = parts.room(call, size, numbers)
         cells, arrays = row_stride(cells, numbers.lanes), (roles.SCORES, *needs.arrays)
@@ -183,10 +204,20 @@ class Graphs(Staged):
     numbers: NumberType
 
     def __getitem__(self, slot: Any) -> Graph:
-        pieces = [piece if piece is None or slot is None else piece + slot * step for piece, step in zip(self.room.first, self.room.steps)]
-        parts = self.parts_type.of(self.call, self.units[0 if slot is None else slot], self.size, self.numbers)
+        pieces = [
+            piece if piece is None or slot is None else piece + slot * step
+            for piece, step in zip(self.room.first, self.room.steps)
+        ]
+        parts = self.parts_type.of(
+            self.call, self.units[0 if slot is None else slot], self.size, self.numbers
+        )
         slot = index(0) if slot is None else slot
-        notes, per_column, cells, copies = Notes(pieces[0]), tuple(pieces[1:4]), pieces[4:7], tuple(pieces[7:])
+        notes, per_column, cells, copies = (
+            Notes(pieces[0]),
+            tuple(pieces[1:4]),
+            pieces[4:7],
+            tuple(pieces[7:]),
+        )
         return Graph(parts, slot, notes, per_column, *cells, copies, self.room.needs)  # type: ignore[call-arg]
 
     def __iter__(self) -> Iterator[Graph]:

@@ -19,7 +19,9 @@ class Heap(Staged):
 
     @staticmethod
     def lay_out(arena: Arena, most: Any) -> Heap:
-        return Heap(arena.take("float64", most + 1), arena.take("int64", most + 1), arena.take("int64", 1))
+        return Heap(
+            arena.take("float64", most + 1), arena.take("int64", most + 1), arena.take("int64", 1)
+        )
 
 
 @routine

@@ -16,6 +16,7 @@ from .simd.vector import Vector, maximum, minimum, where
 from .task import MOST_NODES_IN_LANES, Rung
 
 _SETTLED = 127
+_MOST_IF_MANY = 96
 _SIZES = 128  # Larger graphs are not sorted among themselves.
 _WORTH_ALL_THREADS = 1e6  # Nanoseconds. A graph that costs this much can share out its own work.
 
@@ -44,16 +45,34 @@ def _lay_out(arena: Arena, count: Vector) -> tuple[Pointer, Pointer, Pointer]:
     return arena.take("int64", count), arena.take("int8", count), arena.take("int64", _SIZES + 1)
 
 
+def _most_nodes_in_lanes(call: Call, parts: Any, rung: Rung) -> Vector:
+    """A few long graphs would each make a whole group of short ones as slow as themselves."""
+    longer = Variable(0)
+    for unit in span(parts.unit_count(call)):
+        size, is_pending = (
+            parts.size_of(call, unit),
+            Pointer.at(call.progress, "int8")[unit] < _level(rung),
+        )
+        longer.value += (is_pending & (size > MOST_NODES_IN_LANES) & (size <= _MOST_IF_MANY)).to(
+            "int64"
+        )
+    return where(longer.value >= 2 * rung.numbers.lanes, _MOST_IF_MANY, MOST_NODES_IN_LANES)
+
+
 def _queue(call: Call, parts: Any, rung: Rung, cost_of: Callable[..., Vector], room: Any) -> Queue:
     units, places, starts = room
     progress, unit_count = Pointer.at(call.progress, "int8"), parts.unit_count(call)
     largest, cost, largest_cost = Variable(1), Variable(0.0), Variable(0.0)
+    most_nodes = _most_nodes_in_lanes(call, parts, rung) if rung.in_lanes else None
     starts.clear(_SIZES + 1)
     for unit in span(unit_count):
         size, places[unit] = maximum(parts.size_of(call, unit), 1), -1
-        with when((progress[unit] < _level(rung)) & (size <= MOST_NODES_IN_LANES if rung.in_lanes else True)):
+        with when((progress[unit] < _level(rung)) & (most_nodes is None or size <= most_nodes)):
             own = cost_of(call, unit, size)
-            largest.value, largest_cost.value = maximum(size, largest.value), maximum(own, largest_cost.value)
+            largest.value, largest_cost.value = (
+                maximum(size, largest.value),
+                maximum(own, largest_cost.value),
+            )
             places[unit], cost.value = maximum(_SIZES - 1 - size, 0), cost.value + own
             starts[places[unit] + 1] += 1
     for place in span(maximum(_SIZES - 1 - largest.value, 0), _SIZES):
@@ -86,9 +105,17 @@ def climb(
 
     def turn(number: Vector, memory: Any, call: Call, queue: Queue) -> None:
         first = number * together
-        work(call, memory, queue.units + first, minimum(queue.count - first, together) if rung.in_lanes else 1)
+        work(
+            call,
+            memory,
+            queue.units + first,
+            minimum(queue.count - first, together) if rung.in_lanes else 1,
+        )
 
-    with when(call.outcome == DONE), workspace(call, lambda arena: _lay_out(arena, unit_count)) as room:
+    with (
+        when(call.outcome == DONE),
+        workspace(call, lambda arena: _lay_out(arena, unit_count)) as room,
+    ):
         queue = _queue(call, parts, rung, cost_of, room)
         announce(call, queue.cost)
         # Where few graphs have nearly all the work, threads do better within each of them.

@@ -15,7 +15,8 @@ from .simd.staging import Staged
 from .simd.vector import VECTOR_BYTES, Vector, index, maximum, minimum, total, transposed, where
 
 # A panel of this depth stays in the first-level cache, and its sum loses few small terms.
-_DEPTH, _ROWS = 128, 48
+_DEPTH = 128
+_ROWS, _COLUMNS = 96, 256  # Of the piece that a thread takes.
 _LARGE = 1 << 19  # In multiply-adds.
 _WHOLE = 1 << 40
 
@@ -56,7 +57,13 @@ def _cover(start: Any, stop: Vector, sides: Sequence[int]) -> Iterator[tuple[Vec
 
 @outlined
 def _add_block(
-    target: Matrix, left: Factors, right: Matrix, rows: Vector, columns: Vector, depth: Vector, lead: Any
+    target: Matrix,
+    left: Factors,
+    right: Matrix,
+    rows: Vector,
+    columns: Vector,
+    depth: Vector,
+    lead: Any,
 ) -> None:
     entries, zero = target.entries, target.type.of(0, target.type.lanes)
     heights, widths, step = *_tile_sides(entries), entries.strip_width
@@ -64,7 +71,10 @@ def _add_block(
         first = strip * step
         inside = entries.before(first + (width - 1) * step, columns)
         top = 0 if lead is None else minimum(maximum(first - lead, 0), rows)
-        for row, height in _cover(top, rows, heights):
+        tall = (
+            (8,) if width == 1 and entries.graphs == 1 and heights[0] == 4 else ()
+        )  # To hide latency.
+        for row, height in _cover(top, rows, (*tall, *heights)):
             tile = [[Variable(zero) for _ in range(width)] for _ in range(height)]
             starts, panel = [left.at(row + i, 0).entries for i in range(height)], right.at(0, first)
             for k in span(depth):
@@ -80,27 +90,38 @@ def _add_block(
                     line.add_to_strip(j * step, cell.value, j < width - 1 or inside)
 
 
-def _add_rows(number: Vector, _: None, target: Matrix, left: Factors, right: Matrix, *sizes: Any) -> None:
+def _add_piece(
+    number: Vector, _: None, target: Matrix, left: Factors, right: Matrix, *sizes: Any
+) -> None:
     rows, columns, depth, lead = sizes
-    top = number * _ROWS
-    count = minimum(rows - top, _ROWS)
+    across = (columns + (_COLUMNS - 1)) // _COLUMNS
+    top, first = number // across * _ROWS, number % across * _COLUMNS
+    height, width = minimum(rows - top, _ROWS), minimum(columns - first, _COLUMNS)
     if lead is not None:
-        lead += top
-        columns = minimum(columns, lead + count)
+        lead += top - first
+        width = maximum(minimum(width, lead + height), 0)
     for k in span(0, depth, _DEPTH):
-        operands = target.at(top, 0), left.at(top, k), right.at(k, 0)
-        _add_block(*operands, count, columns, minimum(depth - k, _DEPTH), lead)
+        operands = target.at(top, first), left.at(top, k), right.at(k, first)
+        _add_block(*operands, height, width, minimum(depth - k, _DEPTH), lead)
 
 
 @outlined
 def _add_large_product(call: Call, target: Matrix, *rest: Any) -> None:
     _, _, rows, columns, depth, _ = rest
-    cost = (rows * columns * depth).to("float64") * (target.type.floats**2 / (5 * target.type.lanes))
-    in_parallel(call, (rows + (_ROWS - 1)) // _ROWS, cost, _add_rows, (target, *rest))
+    cost = (rows * columns * depth).to("float64") * (
+        target.type.floats**2 / (5 * target.type.lanes)
+    )
+    pieces = (rows + (_ROWS - 1)) // _ROWS * ((columns + (_COLUMNS - 1)) // _COLUMNS)
+    in_parallel(call, pieces, cost, _add_piece, (target, *rest))
 
 
 def add_product(
-    call: Call, target: Matrix, left: Factors, right: Matrix, shape: tuple[Any, ...], lead: Any = None
+    call: Call,
+    target: Matrix,
+    left: Factors,
+    right: Matrix,
+    shape: tuple[Any, ...],
+    lead: Any = None,
 ) -> None:
     """target += left @ right, whose `shape` is (rows, columns, depth).
 
@@ -130,7 +151,10 @@ def add_dots(
             lefts = [left[row + i] for i in range(height)]
             rights = [right[column + j] for j in range(width)]
             for k, inside in entries.strips(0, depth):
-                a, b = ([where(inside, line.strip(k), zero) for line in side] for side in (lefts, rights))
+                a, b = (
+                    [where(inside, line.strip(k), zero) for line in side]
+                    for side in (lefts, rights)
+                )
                 for i, j in pairs:
                     tile[i, j].value = a[i].times_plus(b[j], tile[i, j].value)
             for i, j in pairs:
@@ -143,7 +167,9 @@ def as_entry(like: Numbers, strip: Any) -> Any:
 
 
 @outlined
-def _transpose_floats(target: Pointer, target_step: Vector, source: Pointer, step: Vector, lanes: Any) -> None:
+def _transpose_floats(
+    target: Pointer, target_step: Vector, source: Pointer, step: Vector, lanes: Any
+) -> None:
     rows = [(source + i * step).load(lanes[0]) for i in range(lanes[0])]
     for i, column in enumerate(transposed(rows)):
         (target + i * target_step).store(column)

@@ -35,7 +35,9 @@ def task_for(request: Request) -> Task:
 class NativeProgram:
     """A task and its ladder of kernels, in memory that native code can read."""
 
-    def __init__(self, request: Request, item_bytes: tuple[int, ...], rungs: tuple[Rung, ...]) -> None:
+    def __init__(
+        self, request: Request, item_bytes: tuple[int, ...], rungs: tuple[Rung, ...]
+    ) -> None:
         self._task, self._rungs, self._family = task_for(request), rungs, FAMILIES[request.family]
         self._words = words = lasting_words(Program.SIZE)
         self.address = ctypes.addressof(words)
@@ -52,7 +54,10 @@ class NativeProgram:
             words[Program.slots + position] = -slot if role.is_shared else slot
             words[Program.item_bytes + position] = item_bytes[position]
         with compiler_lock:
-            words[Program.next], settings[Process.programs] = settings[Process.programs], self.address
+            words[Program.next], settings[Process.programs] = (
+                settings[Process.programs],
+                self.address,
+            )
 
     def compile(self, rung: int) -> None:
         task = self._task
@@ -69,7 +74,8 @@ _programs = functools.cache(NativeProgram)
 
 @functools.lru_cache(maxsize=1024)
 def _program(request: Request, item_bytes: tuple[int, ...], size: Size) -> NativeProgram:
-    family, element = FAMILIES[request.family], f"float{8 * item_bytes[0]}"
+    sizes = [size for role, size in zip(request.inputs, item_bytes) if role.element == "float"]
+    family, element = FAMILIES[request.family], f"float{8 * max(sizes)}"
     with compiler_lock:
         return _programs(request, item_bytes, task_for(request).rungs(family, element, size))
 
@@ -99,11 +105,13 @@ class Plan:
         item_bytes = [dtype.itemsize for dtype in (*dtypes, *result_dtypes)]
         self._program, self._enter = program_for(request, shapes[0], item_bytes), _entry()
         self._batch = batch = shapes[0][: len(shapes[0]) - request.own_axes]
-        self._batched = [not role.is_shared for role in request.inputs] if len(batch) > 1 else None
+        self._batched = [not role.is_shared for role in request.inputs] if len(batch) != 1 else None
 
     def _with_one_batch_axis(self, inputs: Sequence[Any]) -> list[Any]:
         """The same arrays, copied only where their batch axes have no common stride."""
         count, rank = math.prod(self._batch), len(self._batch)
+        if not rank:  # Arithmetic turns an array of no axes into a scalar.
+            return list(map(np.asarray, inputs))
         return [
             array.reshape(count, *array.shape[rank:]).reshape(array.shape) if is_batched else array
             for array, is_batched in zip(inputs, self._batched or ())
@@ -150,11 +158,8 @@ _MOST_PLANS = 4096
 
 
 def run_on_cpu(request: Request, inputs: Sequence[Any], lent_threads: int = 0) -> list[Any]:
-    """Allocate the results of a request on NumPy arrays, and compute them.
-
-    Within one request, the dtypes of the inputs must follow from that of the first.
-    """
-    key = request, inputs[0].dtype, *[array.shape for array in inputs]
+    """Allocate the results of a request on NumPy arrays, and compute them."""
+    key = request, *[(array.shape, array.itemsize) for array in inputs]
     if (plan := _plans.get(key)) is None:
         if len(_plans) >= _MOST_PLANS:
             _plans.clear()

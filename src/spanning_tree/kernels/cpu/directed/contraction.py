@@ -57,18 +57,28 @@ class Decoder(Staged):
     def lay_out(arena: Arena, call: Call, nodes: Vector) -> Decoder:
         padded = (nodes + (_LANES - 1)) & -_LANES
         matrices: Any = [arena.matrix(FLOAT64, padded, nodes) for _ in range(4)]
-        vectors = arena.take("float64", padded), arena.take("float64", nodes), arena.take("int64", nodes)
+        vectors = (
+            arena.take("float64", padded),
+            arena.take("float64", nodes),
+            arena.take("int64", nodes),
+        )
         forest = Contracted.lay_out(arena, nodes), Descent.lay_out(arena, padded)
         return Decoder(*matrices, *vectors, *forest, arena.take("int64", nodes))  # type: ignore[call-arg]
 
     def _fitted(self, nodes: Vector) -> Decoder:
         """With rows no longer than this graph's, so that it takes less of the cache."""
         names, stride = ("incoming", "gains", "targets", "leads"), row_stride(nodes, _LANES)
-        return dataclasses.replace(self, **{n: Matrix(getattr(self, n).entries, stride) for n in names})  # type: ignore[arg-type]
+        return dataclasses.replace(
+            self, **{n: Matrix(getattr(self, n).entries, stride) for n in names}
+        )  # type: ignore[arg-type]
 
     def load(self, graph: Graph) -> None:
         nodes = graph.parts.nodes
-        transpose(self._fitted(nodes).incoming, Matrix(graph.weights.as_type(FLOAT64), graph.parts.stride), nodes)
+        transpose(
+            self._fitted(nodes).incoming,
+            Matrix(graph.weights.as_type(FLOAT64), graph.parts.stride),
+            nodes,
+        )
 
     def constrain(self, graph: Graph, word: Vector, head: Vector, is_required: Vector) -> None:
         row = self._fitted(graph.parts.nodes).incoming[word]
@@ -114,11 +124,15 @@ def _enter(work: Decoder, word: Vector, place: Vector, nodes: Vector, with_leads
     work.component[place] = word
 
 
-def _merge(work: Decoder, start: Vector, last: Vector, merged: Vector, nodes: Vector, with_leads: bool) -> None:
+def _merge(
+    work: Decoder, start: Vector, last: Vector, merged: Vector, nodes: Vector, with_leads: bool
+) -> None:
     """Replace the cycle at the places from `start` to `last` with the component `merged`."""
     for first, _ in _strips(nodes):
         gain = Variable(work.gains[start].strip(first) - work.taken[start])
-        target, lead = (Variable(matrix[start].strip(first)) for matrix in (work.targets, work.leads))
+        target, lead = (
+            Variable(matrix[start].strip(first)) for matrix in (work.targets, work.leads)
+        )
         for place in span(start + 1, last + 1):
             rival = work.gains[place].strip(first) - work.taken[place]
             better = rival > gain.value
@@ -138,18 +152,29 @@ def _merge(work: Decoder, start: Vector, last: Vector, merged: Vector, nodes: Ve
     work.component[start] = merged
 
 
-def _best_head(work: Decoder, place: Vector, first_head: Vector, nodes: Vector) -> tuple[Vector, Vector]:
+def _best_head(
+    work: Decoder, place: Vector, first_head: Vector, nodes: Vector
+) -> tuple[Vector, Vector]:
     """The lowest-numbered best head from outside the component at `place`, and its gain."""
     best, choice = Variable(FLOAT64.floats_of(-math.inf, _LANES)), Variable(lane_numbers(_LANES))
     for first, heads in _strips(nodes):
         gain = work.gains[place].strip(first)
-        better = (gain > best.value) & ((work.places + first).load(_LANES) != place) & (heads >= first_head)
-        best.value, choice.value = where(better, gain, best.value), where(better, heads, choice.value)
+        better = (
+            (gain > best.value)
+            & ((work.places + first).load(_LANES) != place)
+            & (heads >= first_head)
+        )
+        best.value, choice.value = (
+            where(better, gain, best.value),
+            where(better, heads, choice.value),
+        )
     top = folded(best.value, maximum)
     return folded(where(best.value == top, choice.value, nodes), minimum), top
 
 
-def _exchange_loss(work: Decoder, place: Vector, word: Vector, head: Vector, first_head: Vector, nodes: Vector) -> Vector:
+def _exchange_loss(
+    work: Decoder, place: Vector, word: Vector, head: Vector, first_head: Vector, nodes: Vector
+) -> Vector:
     """The least lost by entering the component at `place` another way, without closing a cycle."""
     best = Variable(FLOAT64.floats_of(-math.inf, _LANES))
     for first, heads in _strips(nodes):
@@ -160,13 +185,20 @@ def _exchange_loss(work: Decoder, place: Vector, word: Vector, head: Vector, fir
 
 
 @outlined
-def _contract(work: Decoder, nodes: Vector, single_root: Vector, tree: Pointer | None) -> tuple[Vector, ...]:
+def _contract(
+    work: Decoder, nodes: Vector, single_root: Vector, tree: Pointer | None
+) -> tuple[Vector, ...]:
     """Choose an arc into every component. Returns the status and the number of components.
 
     Given the best `tree`, it also returns the second-best tree's loss, and a word that it changes.
     """
     first_head, components, root_children = single_root.to("int64"), Variable(nodes), Variable(0)
-    least_loss, changed_word, head, place = Variable(math.inf), Variable(0), Variable(0), Variable(0)
+    least_loss, changed_word, head, place = (
+        Variable(math.inf),
+        Variable(0),
+        Variable(0),
+        Variable(0),
+    )
     for first, heads in _strips(nodes):
         (work.places + first).store(where(heads == 0, _FINISHED, FLOAT64.floats_of(_UNSEEN)))
 
@@ -197,11 +229,18 @@ def _contract(work: Decoder, nodes: Vector, single_root: Vector, tree: Pointer |
             for first, _ in _strips(nodes):
                 places = (work.places + first).load(_LANES)
                 (work.places + first).store(places - where(places >= 0, places - _FINISHED, 0))
-    return where(root_children.value > 1, NO_TREE, FOUND), components.value, least_loss.value, changed_word.value
+    return (
+        where(root_children.value > 1, NO_TREE, FOUND),
+        components.value,
+        least_loss.value,
+        changed_word.value,
+    )
 
 
 @outlined
-def _solve(work: Decoder, nodes: Vector, single_root: Vector, tree: Pointer) -> tuple[Vector, Vector, Vector]:
+def _solve(
+    work: Decoder, nodes: Vector, single_root: Vector, tree: Pointer
+) -> tuple[Vector, Vector, Vector]:
     status, components, _, _ = _contract(work, nodes, single_root, None)
     work.contracted.expand(components, tree)
     score, child = Variable(0.0), Variable(1)

@@ -31,12 +31,19 @@ class Factors(Staged):
 
     @staticmethod
     def lay_out(arena: Arena, nodes: Vector, numbers: NumberType) -> tuple[Matrix, Numbers]:
-        return arena.matrix(numbers, (nodes + (numbers.lanes - 1)) & -numbers.lanes, nodes), arena.numbers(numbers, nodes)
+        return arena.matrix(
+            numbers, (nodes + (numbers.lanes - 1)) & -numbers.lanes, nodes
+        ), arena.numbers(numbers, nodes)
 
     @staticmethod
     def of(graph: Graph, room: tuple[Matrix, Numbers]) -> Factors:
-        weights, single_root = Matrix(graph.weights, graph.parts.stride), graph.call.program.single_root != 0
-        return Factors(room[0], weights, graph.parts.nodes, graph.notes.reference.to("int64"), single_root)
+        weights, single_root = (
+            Matrix(graph.weights, graph.parts.stride),
+            graph.call.program.single_root != 0,
+        )
+        return Factors(
+            room[0], weights, graph.parts.nodes, graph.notes.reference.to("int64"), single_root
+        )
 
     @property
     def numbers(self) -> NumberType:
@@ -63,7 +70,11 @@ def _draw_detour(factors: Factors, word: Vector, head: Vector, fraction: Vector)
         for via in span(maximum(word, head) + 1, factors.nodes):
             yield via, arcs[word, via] * arcs[via, head]
 
-    return choose(fraction < share, lambda: DIRECT, lambda: pick(detours, factors.numbers, fraction - share, whole))
+    return choose(
+        fraction < share,
+        lambda: DIRECT,
+        lambda: pick(detours, factors.numbers, fraction - share, whole),
+    )
 
 
 @outlined

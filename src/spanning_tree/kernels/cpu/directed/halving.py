@@ -30,8 +30,8 @@ from ..simd.control import Variable, ordered, outlined, repeat_while, span, when
 from ..simd.dual import Dual
 from ..simd.memory import Box, Matrix, Numbers, Pointer
 from ..simd.numbers import Number, NumberType, unbounded
-from ..simd.staging import Staged
-from ..simd.vector import Vector, index, minimum, where
+from ..simd.staging import Staged, registers
+from ..simd.vector import Vector, as_register, index, lane, lane_numbers, minimum, spread, where
 
 SHARED = 2  # The root and word 1.
 LEAST_SIZE = SHARED + 1
@@ -66,11 +66,17 @@ def _half(arena: Arena, numbers: NumberType, graphs: int, size: Vector, with_see
     return Problem(arcs, gradient, seeds, moved)
 
 
-def take_room(arena: Arena, numbers: NumberType, graphs: int, size: Vector, with_seeds: Any) -> Pointer:
+def take_room(
+    arena: Arena, numbers: NumberType, graphs: int, size: Vector, with_seeds: Any
+) -> Pointer:
     """The memory of the recursion, down its largest halves."""
     left, needed = Variable(size), Variable(0)
+    if graphs == 1 and numbers.floats == 1:
+        needed.value = bytes_for(lambda a: _lanes_room(a, numbers), False)
     with repeat_while(lambda: left.value > LEAST_SIZE):
-        needed.value += bytes_for(lambda a: _half(a, numbers, graphs, left.value, with_seeds), False)
+        needed.value += bytes_for(
+            lambda a: _half(a, numbers, graphs, left.value, with_seeds), False
+        )
         left.value = SHARED + (left.value - 1) // 2
     return arena.take("int8", needed.value)
 
@@ -118,12 +124,16 @@ def _last_tally(job: Job, inverse: Number, weights: list[Number], slopes: list[N
 def _put_back_steps(removal: Removal, descending: bool) -> Iterator[tuple[Vector, ...]]:
     """Each step fills some removed rows from some earlier ones: their starts and counts."""
     width = panel_width(removal.arcs.entries)
-    for panel in ordered(0, (removal.size - removal.kept + (width - 1)) // width, descending):
-        start = removal.kept + panel * width
-        count = minimum(width, removal.size - start)
-        for step in ordered(0, count, descending):
-            whole = step == 0
-            yield start + step, where(whole, count, 1), where(whole, 0, start), where(whole, start, step)
+    panels = (removal.size - removal.kept + (width - 1)) // width
+    for panel in ordered(0, panels, descending):
+        start, reach = (
+            removal.kept + panel * width,
+            where(panel > 0, panel & -panel, panels) * width,
+        )
+        first = where(panel > 0, start - reach, 0)
+        group = start, minimum(reach, removal.size - start), first, start - first
+        for step in ordered(0, minimum(width, removal.size - start), descending):
+            yield where(step == 0, group, (start + step, index(1), start, step))
 
 
 @outlined
@@ -163,7 +173,11 @@ class _Order:
     def all_columns(self) -> list[tuple[Any, Any, Any]]:
         """Runs of columns: where each starts in the half and in the whole, and its length."""
         wrap = self.size - self.shift
-        return [(0, 0, SHARED), (SHARED, SHARED + self.shift, wrap - SHARED), (wrap, SHARED, self.shift)]
+        return [
+            (0, 0, SHARED),
+            (SHARED, SHARED + self.shift, wrap - SHARED),
+            (wrap, SHARED, self.shift),
+        ]
 
     def own_columns(self) -> list[tuple[Any, Any, Any]]:
         """The same for the dependents that the half answers for. The first has the shared two."""
@@ -181,14 +195,18 @@ class _Order:
         for own, row in self.rows(half, whole):
             for start, target, length in columns:
                 for i, inside in own.strips(0, length):
-                    (row.add_to_strip if add else row.set_strip)(target + i, own.strip(start + i), inside)
+                    (row.add_to_strip if add else row.set_strip)(
+                        target + i, own.strip(start + i), inside
+                    )
 
 
 def _removal(job: Job, arcs: Matrix, kept: Any, size: Vector) -> Removal:
     return Removal(job.call, arcs, index(kept), size, job.single_root.to("int64"), index(1))
 
 
-def _solve_half(job: Job, whole: Problem, half: Problem, order: _Order, room: Pointer, is_first: Vector) -> None:
+def _solve_half(
+    job: Job, whole: Problem, half: Problem, order: _Order, room: Pointer, is_first: Vector
+) -> None:
     removal = _removal(job, half.arcs, order.kept, order.size)
     order.copy_in(half.arcs, whole.arcs, order.all_columns())
     eliminate(removal)
@@ -211,13 +229,79 @@ def _solve_half(job: Job, whole: Problem, half: Problem, order: _Order, room: Po
             order.copy_out(half.moved, whole.moved, order.all_columns(), add=True)
 
 
+def _spreads_targets(entries: Numbers) -> bool:
+    """Whether `_solve_in_lanes` is compiled. Other number types are too rare to wait for it."""
+    return entries.graphs == 1 and entries.type.floats == 1
+
+
+def _lanes_room(arena: Arena, numbers: NumberType) -> tuple[Problem, Numbers]:
+    size, lanes = LEAST_SIZE + numbers.lanes, numbers.lanes
+    arcs, gradient = (arena.matrix(numbers, size, side, lanes) for side in (size, LEAST_SIZE))
+    return Problem(arcs, gradient, None, None), arena.numbers(numbers, size, lanes)
+
+
+def _solve_in_lanes(
+    job: Job, problem: Problem, size: Vector, room: Pointer, is_first: Vector
+) -> None:
+    """Solve a graph of few words, for which halving would be all overhead, with a lane for each.
+
+    In its lane a word leads only to a new node 2, which has its heads. All else is removed.
+    """
+    numbers, lanes = problem.arcs.type, problem.arcs.type.lanes
+    (own, probe), word = (
+        _lanes_room(Arena(room, guarded=False), numbers),
+        lane_numbers(lanes) + SHARED,
+    )
+    zero, one, tally = (
+        numbers.of(0, lanes),
+        numbers.of(1, lanes),
+        Box.of(spread(job.tally.value, lanes)),
+    )
+
+    def moved(node: Vector) -> Vector:
+        return node + (node >= SHARED).to("int64")
+
+    for h in span(size):
+        of_target = Variable(zero)
+        for d in span(1, size):
+            weight = problem.arcs[d, h]
+            own.arcs[moved(d), moved(h)] = where(word == d, zero, weight)
+            of_target.value = where(word == d, weight, of_target.value)
+        own.arcs[SHARED, moved(h)], own.arcs[moved(h), SHARED] = (
+            of_target.value,
+            where(word == h, one, zero),
+        )
+    own.arcs[SHARED, SHARED] = zero
+    job_in_lanes = Job(job.call, job.single_root, False, probe, tally)
+    removal = _removal(job_in_lanes, own.arcs, LEAST_SIZE, size + 1)
+    eliminate(removal)
+    with when(is_first):
+        for node in span(size):
+            probe[moved(node)] = job.probe[node]
+        probe[SHARED], probe[LEAST_SIZE] = job.probe[SHARED], zero
+        take_tally(removal, probe, tally)
+    _solve_two_words(job_in_lanes, own, is_first)
+    job.tally.value = lane(tally.value, 0)
+    _put_back(removal, own.gradient)
+    for h in span(size):
+        found, row = own.gradient[moved(h)], problem.gradient[h]
+        row[0], row[1] = lane(found[0], 0), lane(found[1], 0)
+        (row.start + SHARED).store_where(word < size, registers(found[SHARED])[0])
+
+
 @outlined
 def solve(job: Job, problem: Problem, size: Vector, room: Pointer, is_first: Vector) -> None:
     """Fill in the gradient. The first half of each first half adds its pivots to the tally."""
     with when(size == LEAST_SIZE):
         _solve_two_words(job, problem, is_first)
-    with when(size > LEAST_SIZE):
-        arena, entries, split = Arena(room, guarded=False), problem.arcs.entries, (size - SHARED) // 2
+    entries, goes_on = problem.arcs.entries, size > LEAST_SIZE
+    if _spreads_targets(entries):
+        is_small = goes_on & (size <= SHARED + entries.type.lanes) & ~as_register(job.with_seeds)
+        goes_on &= ~is_small
+        with when(is_small):
+            _solve_in_lanes(job, problem, size, room, is_first)
+    with when(goes_on):
+        arena, split = Arena(room, guarded=False), (size - SHARED) // 2
         half = _half(arena, entries.type, entries.graphs, size, job.with_seeds)
         for second in span(2):
             kept = where(second == 0, SHARED + split, size - split)

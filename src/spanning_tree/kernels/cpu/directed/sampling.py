@@ -64,7 +64,9 @@ class Sampler(Staged):
             with when(count > 1):
                 self.steps[0] = nodes * (4 + nodes // 8)
                 for first in span(0, nodes, FLOAT64.lanes):
-                    running = Variable(where(factors.single_root, 0, factors.weights[0].strip(first)))
+                    running = Variable(
+                        where(factors.single_root, 0, factors.weights[0].strip(first))
+                    )
                     self.sums[0].set_strip(first, running.value)
                     for head in span(1, nodes):
                         running.value += factors.weights[head].strip(first)
@@ -73,9 +75,15 @@ class Sampler(Staged):
 
     def lay_out_draws(self, arena: Arena, graph: Graph) -> tuple[Any, ...]:
         nodes = graph.parts.nodes + 1
-        return Insertion.lay_out(arena, nodes), arena.take("int64", nodes), arena.take("int64", nodes)
+        return (
+            Insertion.lay_out(arena, nodes),
+            arena.take("int64", nodes),
+            arena.take("int64", nodes),
+        )
 
-    def _walk(self, factors: Factors, room: tuple[Any, ...], stream: Pointer, root_stream: Pointer) -> Vector:
+    def _walk(
+        self, factors: Factors, room: tuple[Any, ...], stream: Pointer, root_stream: Pointer
+    ) -> Vector:
         (_, tree, trail), nodes, sums = room, factors.nodes, self.sums
         tree.fill(nodes, UNDECIDED)
         with when(factors.single_root & (nodes > 1)):
@@ -94,7 +102,9 @@ class Sampler(Staged):
             with when(self.steps[0] > 0):
                 is_drawn.value = self._walk(factors, room, stream, root_streams)
         with when(~is_drawn.value):
-            insertion.draw(factors, _Forest(insertion.heads), factors.nodes, (stream, root_streams + 1))
+            insertion.draw(
+                factors, _Forest(insertion.heads), factors.nodes, (stream, root_streams + 1)
+            )
             for word in span(1, factors.nodes):
                 tree[factors.swapped(word)] = factors.swapped(insertion.heads[word])
         return tree

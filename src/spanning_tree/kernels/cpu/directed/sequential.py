@@ -54,14 +54,24 @@ class Racer(Staged):
     room: Pointer
 
     @staticmethod
-    def lay_out(arena: Arena, call: Call, nodes: Vector, numbers: NumberType, count: Vector) -> Racer:
-        words, needed = Variable(nodes - 1), Variable(bytes_for(lambda a: _level(a, numbers, nodes, nodes), False))
+    def lay_out(
+        arena: Arena, call: Call, nodes: Vector, numbers: NumberType, count: Vector
+    ) -> Racer:
+        words, needed = (
+            Variable(nodes - 1),
+            Variable(bytes_for(lambda a: _level(a, numbers, nodes, nodes), False)),
+        )
         with repeat_while(lambda: words.value > 1):
             needed.value += bytes_for(lambda a: _level(a, numbers, nodes, words.value), False)
             words.value = (words.value + 1) // 2
-        search, factors = Search.lay_out(arena, True, count, nodes), Factors.lay_out(arena, nodes, numbers)
+        search, factors = (
+            Search.lay_out(arena, True, count, nodes),
+            Factors.lay_out(arena, nodes, numbers),
+        )
         masses = arena.numbers(numbers, nodes), arena.numbers(numbers, nodes)
-        return Racer(search, factors, *masses, take_options(arena, nodes), arena.take("int8", needed.value))
+        return Racer(
+            search, factors, *masses, take_options(arena, nodes), arena.take("int8", needed.value)
+        )
 
     def decide(self, masses: Numbers, nodes: Vector, fill: Any = lambda: None) -> Vector:
         def fill_options() -> None:
@@ -81,10 +91,16 @@ class Racer(Staged):
             for earlier in span(1, word):
                 inflow.value += hanging[earlier] * factors.arcs[earlier, word]
             hanging[word] = where(word == 1, numbers.of(1), inflow.value * factors.arcs[word, word])
-            self.root_masses[factors.swapped(word)] = hanging[word] * factors.weights[0, factors.swapped(word)]
+            self.root_masses[factors.swapped(word)] = (
+                hanging[word] * factors.weights[0, factors.swapped(word)]
+            )
 
     def _load(self, graph: Graph, level: Matrix, child: Vector) -> None:
-        nodes, one, weights = graph.parts.nodes, graph.numbers.of(1), Matrix(graph.weights, graph.parts.stride)
+        nodes, one, weights = (
+            graph.parts.nodes,
+            graph.numbers.of(1),
+            Matrix(graph.weights, graph.parts.stride),
+        )
         level.at(_FIRST - nodes, 0).clear(2 * nodes - 1)
         for node in span(nodes):
             _watcher(level, node)[_ROOT + node] = one
@@ -96,7 +112,10 @@ class Racer(Staged):
 
     def race(self, graph: Graph, stream: Pointer, listing: Listing) -> None:
         nodes, arena = graph.parts.nodes, Arena(self.room, guarded=False)
-        has_child, level = (graph.call.program.single_root != 0) & (nodes > 1), _level(arena, graph.numbers, nodes, nodes - 1)
+        has_child, level = (
+            (graph.call.program.single_root != 0) & (nodes > 1),
+            _level(arena, graph.numbers, nodes, nodes - 1),
+        )
         with when(has_child):
             self._weigh_root_children(graph)
         self.search.start(stream)
@@ -106,7 +125,14 @@ class Racer(Staged):
             with when(has_child):
                 child.value = self.decide(self.root_masses, nodes)
             self._load(graph, level, child.value)
-            _decide_words(self, graph, level, (index(1), nodes - 1, child.value), listing.tree(rank), arena.rest)
+            _decide_words(
+                self,
+                graph,
+                level,
+                (index(1), nodes - 1, child.value),
+                listing.tree(rank),
+                arena.rest,
+            )
             listing.add(self.search.standing[0], self.search.standing[1])
 
 
@@ -125,7 +151,14 @@ def _decide_word(racer: Racer, graph: Graph, level: Matrix, word: Vector, child:
 
 
 @outlined
-def _decide_words(racer: Racer, graph: Graph, level: Matrix, words: tuple[Vector, ...], tree: Pointer, room: Pointer) -> None:
+def _decide_words(
+    racer: Racer,
+    graph: Graph,
+    level: Matrix,
+    words: tuple[Vector, ...],
+    tree: Pointer,
+    room: Pointer,
+) -> None:
     """`words` is the first of those at hand, their count, and the root's single child or 0."""
     (first, count, child), nodes = words, graph.parts.nodes
     with when(count == 1):
@@ -141,10 +174,20 @@ def _decide_words(racer: Racer, graph: Graph, level: Matrix, words: tuple[Vector
                 decided = row - _FIRST - kept
                 is_decided = (second == 1) & (decided >= 0)
                 head = tree[first + maximum(decided, 0) * second]
-                source = level[where(is_decided, _FIRST - 1 - head, where(row < _FIRST, row, row + shift))]
-                runs = (0, 0, _FIRST), (_FIRST, _FIRST + shift, count - shift), (_FIRST + count - shift, _FIRST, shift)
+                source = level[
+                    where(is_decided, _FIRST - 1 - head, where(row < _FIRST, row, row + shift))
+                ]
+                runs = (
+                    (0, 0, _FIRST),
+                    (_FIRST, _FIRST + shift, count - shift),
+                    (_FIRST + count - shift, _FIRST, shift),
+                )
                 for start, origin, length in runs:
                     for i in span(0, length, source.strip_width):
                         half[row].set_strip(start + i, source.strip(origin + i))
-            eliminate(Removal(graph.call, half, _FIRST + kept, _FIRST + count, index(_ROOT), _FIRST - nodes))
+            eliminate(
+                Removal(
+                    graph.call, half, _FIRST + kept, _FIRST + count, index(_ROOT), _FIRST - nodes
+                )
+            )
             _decide_words(racer, graph, half, (first + shift, kept, child), tree, arena.rest)

@@ -12,7 +12,7 @@ from typing import Any
 
 from ...ranges import FLOAT32_DRIFT
 from ..elimination import Tally
-from ..graph import Graph, Graphs, Goal
+from ..graph import Goal, Graph, Graphs
 from ..products import transpose, transpose_square
 from ..runtime.call import Call
 from ..runtime.workspace import Arena
@@ -23,6 +23,8 @@ from ..simd.staging import Staged
 from ..simd.vector import Vector, any_lane, as_register, index, lane, maximum, where
 from . import halving
 from .halving import LEAST_SIZE, Job, Problem
+
+_WORTH_SCANNING, _NOT_TINY = 500, 1e-15
 
 
 def swap_with_first_word(matrix: Matrix, slot: Vector, word: Vector, size: Vector) -> None:
@@ -45,10 +47,31 @@ def _pad(graph: Graph, cells: Numbers, size: Vector) -> None:
                 matrix[h].set_strip(d, cells.type.of(0))
 
 
+def _underflows_per_word(graph: Graph) -> Vector:
+    """A bound on the losses among one word's weights that can matter.
+
+    Weights only grow. So if none starts tiny, what underflows is below their rounding.
+    """
+    nodes, numbers = graph.parts.nodes, graph.numbers
+    count = Variable(nodes * nodes)
+    if numbers.element == "float32":
+        with when(nodes > _WORTH_SCANNING):
+            has_tiny = Variable(False)
+            for column in graph.parts.strips_of_words():
+                for chunk in column:
+                    has_tiny.value |= any_lane(
+                        chunk.live & (chunk.of_cell(graph.weights) < _NOT_TINY)
+                    )
+            count.value = where(has_tiny.value, count.value, 1)
+    return count.value
+
+
 def _normalise(graph: Graph) -> Vector:
     """Make each word's marginals sum to 1, and return whether rounding had moved a sum far."""
     numbers, nodes = graph.numbers, graph.parts.nodes
-    weights, gradient = (Matrix(cells, graph.parts.stride) for cells in (graph.weights, graph.gradient))
+    weights, gradient = (
+        Matrix(cells, graph.parts.stride) for cells in (graph.weights, graph.gradient)
+    )
     drifted = Variable(False)
     for column in graph.parts.strips_of_words():
         mass, root = Variable(numbers.of(0, numbers.lanes)), column.first == 0
@@ -83,7 +106,9 @@ class Solver(Staged):
         return nodes * nodes * (nodes + 60.0) / 50 + 100
 
     @staticmethod
-    def lay_out(arena: Arena, call: Call, nodes: Vector, numbers: NumberType, graphs: int, with_seeds: Any) -> Solver:
+    def lay_out(
+        arena: Arena, call: Call, nodes: Vector, numbers: NumberType, graphs: int, with_seeds: Any
+    ) -> Solver:
         size, lanes = maximum(nodes, LEAST_SIZE), numbers.lanes
         area = ((size + (lanes - 1)) & -lanes) * row_stride(size, lanes // graphs) + lanes
         seeded = None if with_seeds is False else where(with_seeds, area, 0)
@@ -92,7 +117,9 @@ class Solver(Staged):
         room = halving.take_room(arena, numbers, graphs, size, with_seeds)
         return Solver(*matrices, arena.numbers(numbers, size, graphs), room)  # type: ignore[call-arg]
 
-    def _exchange(self, graphs: Graphs, own: Matrix, cells: Numbers, by_dependent: bool, inward: bool) -> None:
+    def _exchange(
+        self, graphs: Graphs, own: Matrix, cells: Numbers, by_dependent: bool, inward: bool
+    ) -> None:
         """Copy between our matrix and the graphs' `cells`, which are indexed by head."""
         size, lanes = maximum(graphs.size, LEAST_SIZE), cells.type.lanes
         theirs = Matrix(cells, graphs.stride)
@@ -108,7 +135,12 @@ class Solver(Staged):
 
     def _problem(self, graphs: Graphs, size: Vector) -> Problem:
         stride = row_stride(size, self.arcs.strip_width)
-        own = self.arcs, self.gradient or graphs.first.gradient, self.seeds or graphs.first.seeds, self.moved
+        own = (
+            self.arcs,
+            self.gradient or graphs.first.gradient,
+            self.seeds or graphs.first.seeds,
+            self.moved,
+        )
         return Problem(*(entries and Matrix(entries, stride) for entries in own))  # type: ignore[arg-type]
 
     def _load(self, graphs: Graphs, problem: Problem, size: Vector, goal: Goal) -> None:
@@ -141,7 +173,13 @@ class Solver(Staged):
         self._load(graphs, problem, size, goal)
         with when(~goal.gradient):
             halving.shrink(job, problem.arcs, size)
-        halving.solve(job, problem, where(goal.gradient, size, index(LEAST_SIZE)), self.room, as_register(True))
+        halving.solve(
+            job,
+            problem,
+            where(goal.gradient, size, index(LEAST_SIZE)),
+            self.room,
+            as_register(True),
+        )
 
         with when(goal.gradient):
             self._swap(graphs, problem.gradient, size)
@@ -153,6 +191,6 @@ class Solver(Staged):
         log_z, time = tally.value.log_product(), tally.value.time
         for graph in graphs:
             graph.notes.log_z = lane(log_z, graph.slot)
-            graph.notes.exposure = time[graph.slot].to("float64") * (graph.parts.nodes * graph.parts.nodes)
+            graph.notes.exposure = time[graph.slot].to("float64") * _underflows_per_word(graph)
             with when(goal.gradient), when(_normalise(graph)):
                 graph.notes.exposure = math.inf

@@ -68,7 +68,9 @@ class DenseParts(Staged):
     @classmethod
     def of(cls, call: Call, unit: Vector, size: Vector, numbers: NumberType) -> Self:
         """`size` is that of the largest graph that this one is solved beside."""
-        return cls(call, unit, maximum(node_count(call, unit), 1), cls.stride_for(size, numbers), numbers)
+        return cls(
+            call, unit, maximum(node_count(call, unit), 1), cls.stride_for(size, numbers), numbers
+        )
 
     @staticmethod
     def shape(call: Call, nodes: Vector) -> tuple[Vector, ...]:
@@ -116,7 +118,9 @@ class DenseParts(Staged):
             word = lane_numbers(lanes) + first
             is_word = (word > 0) & (word < self.nodes)
 
-            def chunks(first: Vector = first, word: Vector = word, is_word: Vector = is_word) -> Iterator[Chunk]:
+            def chunks(
+                first: Vector = first, word: Vector = word, is_word: Vector = is_word
+            ) -> Iterator[Chunk]:
                 for h in span(self.nodes):
                     live, cell = is_word & (word != h), h * self.stride + first
                     yield Chunk(self.numbers, (h, first), live, h == 0, cell, lanes)
@@ -159,7 +163,9 @@ class DenseParts(Staged):
             return
         count, filler = size // result.item_bytes, self.numbers.floats_of(value, self.numbers.lanes)
         for i in span(0, count, filler.lanes):
-            inside = lane_numbers(filler.lanes) < where(count - i > filler.lanes, filler.lanes, count - i)
+            inside = lane_numbers(filler.lanes) < where(
+                count - i > filler.lanes, filler.lanes, count - i
+            )
             start.moved(i * result.item_bytes).store_where(inside, filler)
 
     def write_tree(self, result: Argument, number: Any, tree: Pointer | None) -> None:

@@ -36,10 +36,15 @@ class Parts(DenseParts):
 
             def chunks(word: Vector = word) -> Iterator[Chunk]:
                 for h in span(self.nodes):
-                    leftmost, count = where(h < word, h, word + 1), where(h < word, word - h, h - word)
+                    leftmost, count = (
+                        where(h < word, h, word + 1),
+                        where(h < word, word - h, h - word),
+                    )
                     for i in span(0, count, lanes):
                         live, cell = lane_numbers(lanes) < count - i, self.cell(h, word) + i
-                        yield Chunk(self.numbers, (h, word, leftmost + i), live, h == 0, cell, lanes)
+                        yield Chunk(
+                            self.numbers, (h, word, leftmost + i), live, h == 0, cell, lanes
+                        )
 
             yield Column(word, 1, True, lanes, chunks)
 

@@ -76,11 +76,17 @@ class Chart(Staged):
 
     def cell(self, rule: Rule, width: Vector, split: Vector, start: Any) -> Vector:
         ends = start, start + width
-        return self.graph.parts.cell(*(ends if rule.table == RIGHT_ARC else ends[::-1])) + rule.part(width, split)
+        return self.graph.parts.cell(
+            *(ends if rule.table == RIGHT_ARC else ends[::-1])
+        ) + rule.part(width, split)
 
     def applies(self, rule: Rule, width: Vector, starts: Vector) -> Vector:
-        is_barred = (self.graph.call.program.single_root != 0) & rule.adds_root_child(width, self.nodes - 1)
-        return (starts < self.nodes - width) & (starts >= (is_barred | (rule.table == LEFT_ARC)).to("int64"))
+        is_barred = (self.graph.call.program.single_root != 0) & rule.adds_root_child(
+            width, self.nodes - 1
+        )
+        return (starts < self.nodes - width) & (
+            starts >= (is_barred | (rule.table == LEFT_ARC)).to("int64")
+        )
 
     def _weight(self, cell: Vector, live: Vector) -> Number:
         graph, step = self.graph, self.graph.parts.cell(1, 1)
@@ -90,14 +96,20 @@ class Chart(Staged):
         return self.scaled(weight)
 
     def scaled(self, number: Number, factor: float = 1.0) -> Number:
-        return number * self.items.type.of(self.scale[0] * factor) if self.items.type.can_underflow else number
+        return (
+            number * self.items.type.of(self.scale[0] * factor)
+            if self.items.type.can_underflow
+            else number
+        )
 
     def strips(self, width: Vector) -> Iterator[tuple[Vector, Vector]]:
         lanes = self.items.type.lanes
         for start in span(0, self.nodes - width, lanes):
             yield start, lane_numbers(lanes) + start
 
-    def factors(self, rule: Rule, width: Vector, split: Vector, start: Vector, live: Vector) -> list[Number]:
+    def factors(
+        self, rule: Rule, width: Vector, split: Vector, start: Vector, live: Vector
+    ) -> list[Number]:
         """What one way to build a strip of items multiplies: its pieces, and then any weight."""
         factors = [self.items.strip(self.piece(item, start)) for item in rule.pieces(width, split)]
         if rule.table in (RIGHT_ARC, LEFT_ARC):
@@ -155,7 +167,11 @@ def _keep_in_range(chart: Chart, width: Vector, aim: Vector) -> None:
 @outlined
 def fill_inside(chart: Chart) -> None:
     numbers, nodes = chart.items.type, chart.nodes
-    per_word = minimum((_AIM / maximum(nodes, 32).to("float64")).intrinsic("floor"), 8) if numbers.can_underflow else 0
+    per_word = (
+        minimum((_AIM / maximum(nodes, 32).to("float64")).intrinsic("floor"), 8)
+        if numbers.can_underflow
+        else 0
+    )
     chart.scale[0] = _power_of_two(per_word) if numbers.can_underflow else 1
     for table in (RIGHTWARD, LEFTWARD):
         for start in span(0, nodes + 1, numbers.lanes):
@@ -175,7 +191,10 @@ def _pass_down(chart: Chart, outside: Numbers, rule: Rule, width: Vector, top: V
         live = chart.applies(rule, width, starts)
         above = where(live, outside.strip(chart.place(rule.table, width) + start), numbers.of(0))
         for split in span(*rule.splits(width)):
-            factors, pieces = chart.factors(rule, width, split, start, live), rule.pieces(width, split)
+            factors, pieces = (
+                chart.factors(rule, width, split, start, live),
+                rule.pieces(width, split),
+            )
             for i, item in enumerate(pieces):
                 place, others = chart.piece(item, start), _product(factors[:i] + factors[i + 1 :])
                 outside.set_strip(place, others.times_plus(above, outside.strip(place)))
@@ -184,7 +203,9 @@ def _pass_down(chart: Chart, outside: Numbers, rule: Rule, width: Vector, top: V
                 cell, step = chart.cell(rule, width, split, start), graph.parts.cell(1, 1)
                 inside = starts < chart.nodes - width
                 if graph.gradient is not None:
-                    (graph.gradient + cell).scatter(step, inside, slope.value if chart.is_seeded else slope)
+                    (graph.gradient + cell).scatter(
+                        step, inside, slope.value if chart.is_seeded else slope
+                    )
                 if chart.is_seeded:
                     (graph.seeds + cell).scatter(step, inside, slope.tangent)
                 if numbers.can_underflow:

@@ -27,7 +27,6 @@ from .grammar import LEFT_ARC, RIGHT_ARC, RIGHTWARD, TABLES, Rule
 from .solver import solve_chart
 
 
-
 @dataclasses.dataclass(frozen=True)
 class _Builder(Staged):
     options: Pointer
@@ -37,15 +36,22 @@ class _Builder(Staged):
     def lay_out(arena: Arena, nodes: Vector) -> _Builder:
         return _Builder(take_options(arena, nodes + 1), arena.take("int64", 6 * nodes + 6))
 
-    def _fill_options(self, chart: Chart, table: Vector, width: Vector, start: Vector, unit: float) -> None:
+    def _fill_options(
+        self, chart: Chart, table: Vector, width: Vector, start: Vector, unit: float
+    ) -> None:
         """The rules of a table number their splits apart, so a split names an option."""
         self.options.fill(width + 1, -math.inf)
         for rule in chart.grammar.rules:
             with when((table == rule.table) & chart.applies(rule, width, start)):
                 for split in span(*rule.splits(width)):
-                    scores = [chart.items[chart.piece(item, start)].score for item in rule.pieces(width, split)]
+                    scores = [
+                        chart.items[chart.piece(item, start)].score
+                        for item in rule.pieces(width, split)
+                    ]
                     if rule.table in (RIGHT_ARC, LEFT_ARC):
-                        scores.append(chart.graph.weights[chart.cell(rule, width, split, start)].score)
+                        scores.append(
+                            chart.graph.weights[chart.cell(rule, width, split, start)].score
+                        )
                     self.options[split] = sum(scores[1:], scores[0]) * unit
 
     def build(self, chart: Chart, heads: Pointer, unit: float, decide: Chooser) -> None:
@@ -63,9 +69,17 @@ class _Builder(Staged):
             with when((table == RIGHT_ARC) | (table == LEFT_ARC)):
                 is_right = table == RIGHT_ARC
                 heads[where(is_right, start + width, start)] = where(is_right, start, start + width)
-            ranges = [(table == rule.table, *map(index, rule.splits(width))) for rule in chart.grammar.rules]
-            count = sum((where(applies, stop - first, 0) for applies, first, stop in ranges), index(0))
-            only = sum((where(applies & (stop > first), first, 0) for applies, first, stop in ranges), index(0))
+            ranges = [
+                (table == rule.table, *map(index, rule.splits(width)))
+                for rule in chart.grammar.rules
+            ]
+            count = sum(
+                (where(applies, stop - first, 0) for applies, first, stop in ranges), index(0)
+            )
+            only = sum(
+                (where(applies & (stop > first), first, 0) for applies, first, stop in ranges),
+                index(0),
+            )
 
             def fill(table: Vector = table, width: Vector = width, start: Vector = start) -> None:
                 self._fill_options(chart, table, width, start, unit)
@@ -115,10 +129,14 @@ class Decoder(_Charted):
         return self.tree
 
 
-def _list(search: Search, builder: _Builder, chart: Chart, listing: Listing, first_key: Any) -> None:
+def _list(
+    search: Search, builder: _Builder, chart: Chart, listing: Listing, first_key: Any
+) -> None:
     search.add_only_source()
     for rank in search.results(chart.graph.call):
-        builder.build(chart, listing.tree(rank), 1 / SCORE_UNIT if search.is_race else 1, search.decide)
+        builder.build(
+            chart, listing.tree(rank), 1 / SCORE_UNIT if search.is_race else 1, search.decide
+        )
         listing.add(search.standing[0] + first_key, search.standing[1])
 
 
@@ -138,8 +156,13 @@ class Ranker(_Charted):
         _list(self.search, decoder.builder, chart, listing, -chart.items[chart.whole].score)
 
 
-def _take_charts(arena: Arena, nodes: Vector, numbers: NumberType) -> tuple[Numbers, Numbers, Pointer]:
-    inside, outside = take_items(arena, numbers, nodes), take_items(arena, numbers, nodes, numbers.can_underflow)
+def _take_charts(
+    arena: Arena, nodes: Vector, numbers: NumberType
+) -> tuple[Numbers, Numbers, Pointer]:
+    inside, outside = (
+        take_items(arena, numbers, nodes),
+        take_items(arena, numbers, nodes, numbers.can_underflow),
+    )
     return inside, outside, arena.take("float64", 1)
 
 
@@ -168,7 +191,9 @@ class Sampler(_Charted):
             for table in span(TABLES):
                 for start, _ in chart.strips(width):
                     place = chart.place(table, width) + start
-                    logs.items.set_strip(place, Best(logarithm(chart.items.strip(place)).high * SCORE_UNIT))
+                    logs.items.set_strip(
+                        place, Best(logarithm(chart.items.strip(place)).high * SCORE_UNIT)
+                    )
         weigh(logs.graph)
         return chart.nodes * 150.0
 
@@ -187,7 +212,9 @@ class Racer(Sampler):
     search: Search
 
     @classmethod
-    def lay_out(cls, arena: Arena, call: Call, nodes: Vector, numbers: NumberType, count: Any = 1) -> Any:
+    def lay_out(
+        cls, arena: Arena, call: Call, nodes: Vector, numbers: NumberType, count: Any = 1
+    ) -> Any:
         search = Search.lay_out(arena, True, count, 3 * nodes)
         return cls(*_take_charts(arena, nodes, numbers), _Builder.lay_out(arena, nodes), search)
 

@@ -15,4 +15,7 @@ read_tree = functools.partial(read_heads, projective=IS_PROJECTIVE)
 
 
 def classes_for(rules: tuple[Rule, ...]) -> list[Any]:
-    return [type(cls.__name__, (cls,), {"RULES": rules}) for cls in (Solver, Decoder, Ranker, Racer, Sampler)]
+    return [
+        type(cls.__name__, (cls,), {"RULES": rules})
+        for cls in (Solver, Decoder, Ranker, Racer, Sampler)
+    ]

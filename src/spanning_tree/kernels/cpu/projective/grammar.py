@@ -34,6 +34,12 @@ class Rule(NamedTuple):
     adds_root_child: Callable[[Any, Any], Any] = lambda width, words: False
 
 
-FACE = Rule(FACING, lambda w: (0, w), lambda w, s: (Item(RIGHTWARD, s), Item(LEFTWARD, w - 1 - s, s + 1)))
-COMPLETE_RIGHT = Rule(RIGHTWARD, lambda w: (1, w + 1), lambda w, s: (Item(RIGHT_ARC, s), Item(RIGHTWARD, w - s, s)))
-COMPLETE_LEFT = Rule(LEFTWARD, lambda w: (0, w), lambda w, s: (Item(LEFTWARD, s), Item(LEFT_ARC, w - s, s)))
+FACE = Rule(
+    FACING, lambda w: (0, w), lambda w, s: (Item(RIGHTWARD, s), Item(LEFTWARD, w - 1 - s, s + 1))
+)
+COMPLETE_RIGHT = Rule(
+    RIGHTWARD, lambda w: (1, w + 1), lambda w, s: (Item(RIGHT_ARC, s), Item(RIGHTWARD, w - s, s))
+)
+COMPLETE_LEFT = Rule(
+    LEFTWARD, lambda w: (0, w), lambda w, s: (Item(LEFTWARD, s), Item(LEFT_ARC, w - s, s))
+)

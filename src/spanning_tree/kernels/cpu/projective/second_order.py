@@ -4,7 +4,18 @@ A head's first child has all between them under it. A later child faces the chil
 """
 
 from .family import IS_PROJECTIVE, classes_for, read_tree
-from .grammar import COMPLETE_LEFT, COMPLETE_RIGHT, FACE, FACING, LEFT_ARC, LEFTWARD, RIGHT_ARC, RIGHTWARD, Item, Rule
+from .grammar import (
+    COMPLETE_LEFT,
+    COMPLETE_RIGHT,
+    FACE,
+    FACING,
+    LEFT_ARC,
+    LEFTWARD,
+    RIGHT_ARC,
+    RIGHTWARD,
+    Item,
+    Rule,
+)
 
 RULES = (
     FACE,
@@ -16,7 +27,9 @@ RULES = (
         part=lambda w, s: s,
         adds_root_child=lambda w, words: True,
     ),
-    Rule(LEFT_ARC, lambda w: (0, 1), lambda w, s: (Item(RIGHTWARD, w - 1),), part=lambda w, s: w - 1),
+    Rule(
+        LEFT_ARC, lambda w: (0, 1), lambda w, s: (Item(RIGHTWARD, w - 1),), part=lambda w, s: w - 1
+    ),
     Rule(
         LEFT_ARC,
         lambda w: (1, w),

@@ -65,9 +65,21 @@ class Solver(Staged):
         return nodes * nodes * (nodes + 30.0) * (len(cls.RULES) ** 2 / 400)
 
     @classmethod
-    def lay_out(cls, arena: Arena, call: Call, nodes: Vector, numbers: NumberType, graphs: int, with_seeds: Any) -> Solver:
+    def lay_out(
+        cls,
+        arena: Arena,
+        call: Call,
+        nodes: Vector,
+        numbers: NumberType,
+        graphs: int,
+        with_seeds: Any,
+    ) -> Solver:
         numbers = numbers.of_order(numbers.order + (with_seeds is not False))
-        return cls(take_items(arena, numbers, nodes), take_items(arena, numbers, nodes), arena.take("float64", 1))
+        return cls(
+            take_items(arena, numbers, nodes),
+            take_items(arena, numbers, nodes),
+            arena.take("float64", 1),
+        )
 
     def _solve(self, graph: Graph, numbers: NumberType, with_gradient: Vector) -> None:
         inside, outside = self.inside.as_type(numbers), self.outside.as_type(numbers)

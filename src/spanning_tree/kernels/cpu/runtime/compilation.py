@@ -69,7 +69,9 @@ def _through_cache(key: Any, template: Any, names: Any, compile_: Callable[..., 
         except Exception:  # A cache that is damaged, full or read-only fails in any way at all.
             _compiled[key] = compile_(function, False)
             with contextlib.suppress(OSError, RuntimeError):
-                for path in Path(numba.njit(cache=True)(function).stats.cache_path).glob(f"*{tag}*"):
+                for path in Path(numba.njit(cache=True)(function).stats.cache_path).glob(
+                    f"*{tag}*"
+                ):
                     path.unlink()
         return _compiled[key]
 
@@ -101,7 +103,10 @@ def native(function: Callable[..., Any], *constants: Any) -> int:
     def compile_(entry: Any, cache: bool) -> Any:
         return numba.cfunc(types.int64(*[types.int64] * arity), cache=cache)(entry)
 
-    names = {"__name__": __name__, "_body": intrinsic(lambda _, words: (types.int64(words), generate))}
+    names = {
+        "__name__": __name__,
+        "_body": intrinsic(lambda _, words: (types.int64(words), generate)),
+    }
     key = function.__module__, function.__qualname__, constants
     return _through_cache(key, {1: _take_one, 4: _take_four}[arity], names, compile_).address
 

@@ -18,9 +18,15 @@ from .system import call_address, read_shared, system_call
 Description = tuple[Vector, Vector, Pointer, Pointer | None]
 
 
-def _describe(argument: Argument, array: Description, batch_rank: Vector, item_bytes: Vector) -> None:
+def _describe(
+    argument: Argument, array: Description, batch_rank: Vector, item_bytes: Vector
+) -> None:
     address, rank, shape, strides = array
-    argument.address, argument.item_bytes, argument.rank = address, item_bytes, rank - batch_rank + 1
+    argument.address, argument.item_bytes, argument.rank = (
+        address,
+        item_bytes,
+        rank - batch_rank + 1,
+    )
     packed_stride, count, batch_stride = Variable(item_bytes), Variable(1), Variable(0)
     for axis in span(MOST_AXES):
         argument.shape[axis], argument.strides[axis] = 1, 0
@@ -48,7 +54,9 @@ def new_call(program: Program, array_at: Callable[[Vector], Description]) -> Cal
         argument, own_rank = call.slot(where(slot < 0, -slot, slot)), where(slot < 0, 0, batch_rank)
         _describe(argument, array_at(position), own_rank, program.item_bytes[position])
     call.program_address, call.fork_join = program.cells.address, pool.c_function(pool.fork_join, 4)
-    call.threads = where(process.chosen_threads > 0, process.chosen_threads, process.default_threads)
+    call.threads = where(
+        process.chosen_threads > 0, process.chosen_threads, process.default_threads
+    )
     call.interruption, call.may_take_long = (call.cells + Call.outcome).address, 1
     return call
 

@@ -61,7 +61,9 @@ def in_parallel(
     """
     turns, arguments = index(turns), tuple(map(as_register, arguments))
     each = bytes_for(lambda arena: layout(arena, *arguments))
-    threads = thread_count(call, cost, turns if most_threads is None else minimum(turns, most_threads))
+    threads = thread_count(
+        call, cost, turns if most_threads is None else minimum(turns, most_threads)
+    )
     threads = maximum(minimum(threads, this_process().memory_limit // (2 * each + 1)), 1)
     step = where(threads > 1, (turns * _WORTH_A_CLAIM / (cost + 1)).to("int64") + 1, 1)
     counters = stack_cells("int64", 2)
@@ -83,7 +85,10 @@ def in_parallel(
 
         cell = on_stack(structure.type)
         emit().store(structure, cell)
-        function, address = c_function(work, 1), Vector(emit().ptrtoint(cell, ELEMENTS["int64"]), "int64")
+        function, address = (
+            c_function(work, 1),
+            Vector(emit().ptrtoint(cell, ELEMENTS["int64"]), "int64"),
+        )
         with when(threads == 1):
             call_address(function, (address,))
         with when(threads > 1):

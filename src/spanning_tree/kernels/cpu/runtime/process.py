@@ -26,6 +26,7 @@ class Process(Record):
     memory_limit = Cell()
     lent_fork_join = Cell()  # A framework's own, if it is safe to use.
     programs = Cell()  # The first of a linked list.
+    spare_block = Cell()
     pool_is_taken = Cell()
     started_workers = Cell()
     workers = Cell(WORDS_PER_WORKER * MOST_THREADS)

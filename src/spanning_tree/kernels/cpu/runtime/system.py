@@ -30,7 +30,9 @@ if sys.platform == "win32":
 else:
     _FUNCTIONS["yield"] = ctypes.CDLL(None).sched_yield
 for _name, _function in _FUNCTIONS.items():
-    llvmlite.binding.add_symbol(f"spanning_tree_{_name}", ctypes.cast(_function, ctypes.c_void_p).value)
+    llvmlite.binding.add_symbol(
+        f"spanning_tree_{_name}", ctypes.cast(_function, ctypes.c_void_p).value
+    )
 
 
 def lasting_words(count: int) -> Any:

@@ -11,15 +11,18 @@ import contextlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..simd.control import Variable, choose, when
+from ..simd.control import Variable, choose, outlined, when
 from ..simd.memory import Matrix, Numbers, Pointer, row_stride
 from ..simd.numbers import NumberType
 from ..simd.vector import ITEM_BYTES, Vector, index
 from .call import OUT_OF_MEMORY, OVERRAN_MEMORY, Call
-from .process import this_process
-from .system import system_call
+from .process import Process, this_process
+from .system import exchange, system_call
 
 _LINE, _GUARD = 64, 0x5A5A_C3C3_0FF0_A55A
+# One block between these sizes is kept for the next call. The allocator would give it back to the
+# system, and fresh pages can cost as much as the arithmetic.
+_SPARES = 1 << 16, 1 << 26
 Layout = Callable[["Arena"], Any]
 
 
@@ -82,13 +85,39 @@ def allocate(call: Call, byte_count: Vector) -> Vector:
     return address
 
 
+@outlined
+def _take_block(call: Call, byte_count: Vector) -> Vector:
+    """The address of a block whose first word is its size, or 0."""
+    block = Variable(0)
+    with when(byte_count >= _SPARES[0]):
+        block.value = exchange(this_process().cells + Process.spare_block, 0)
+    with when(block.value != 0), when(Pointer.at(block.value, "int64")[0] < byte_count):
+        system_call("release", block.value)
+        block.value = 0
+    with when(block.value == 0):
+        block.value = allocate(call, byte_count)
+        with when(block.value != 0):
+            Pointer.at(block.value, "int64")[0] = byte_count
+    return block.value
+
+
+@outlined
+def _give_back(block: Vector) -> None:
+    size = Pointer.at(block, "int64")[0]
+    is_kept, spare = (
+        (size >= _SPARES[0]) & (size <= _SPARES[1]),
+        this_process().cells + Process.spare_block,
+    )
+    system_call("release", choose(is_kept, lambda: exchange(spare, block), lambda: block))
+
+
 @contextlib.contextmanager
 def allocated(call: Call, byte_count: Vector) -> Iterator[Pointer]:
     """Aligned memory. The body is skipped if there is none."""
-    address = allocate(call, byte_count + _LINE)
-    with when(address != 0):
-        yield Pointer.at((address + (_LINE - 1)) & -_LINE, "int8")
-        system_call("release", address)
+    block = _take_block(call, byte_count + 2 * _LINE)
+    with when(block != 0):
+        yield Pointer.at((block + 2 * _LINE - 1) & -_LINE, "int8")
+        _give_back(block)
 
 
 @contextlib.contextmanager

@@ -79,7 +79,9 @@ def _execute(frame: _Frame, program: Program) -> Vector:
 
     outcome = run(new_call(program, array_at))
     too_large = _text(f"spanning_tree: This call needs more memory than there is. {SMALLER_CALL}")
-    message = where(outcome % 8 == OUT_OF_MEMORY, too_large, _text("spanning_tree: A kernel failed."))
+    message = where(
+        outcome % 8 == OUT_OF_MEMORY, too_large, _text("spanning_tree: A kernel failed.")
+    )
     return choose(outcome == DONE, lambda: 0, lambda: _error(frame, message))
 
 

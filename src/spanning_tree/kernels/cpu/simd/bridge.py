@@ -19,8 +19,19 @@ import numba
 from llvmlite import ir
 from numba import types
 from numba.core.registry import cpu_target
-from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr, infer_global
-from numba.extending import lower_builtin, lower_getattr_generic, models, register_model, typeof_impl
+from numba.core.typing.templates import (
+    AbstractTemplate,
+    AttributeTemplate,
+    infer_getattr,
+    infer_global,
+)
+from numba.extending import (
+    lower_builtin,
+    lower_getattr_generic,
+    models,
+    register_model,
+    typeof_impl,
+)
 
 from .staging import Kind, emit, emitting, numba_context, packed
 from .vector import Vector, as_register
@@ -31,7 +42,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 class StagedType(types.Type):
     def __init__(self, kind: Kind) -> None:
         self.kind = kind
-        super().__init__(name=kind.cls.__name__ + hashlib.sha256(repr(kind).encode()).hexdigest()[:8])
+        super().__init__(
+            name=kind.cls.__name__ + hashlib.sha256(repr(kind).encode()).hexdigest()[:8]
+        )
 
 
 @register_model(StagedType)
@@ -44,7 +57,9 @@ def _from_numba(numba_type: types.Type, value: ir.Value) -> Any:
     if isinstance(numba_type, StagedType):
         return numba_type.kind.unpack(value)
     if isinstance(numba_type, types.BaseTuple):
-        return tuple(_from_numba(t, emit().extract_value(value, i)) for i, t in enumerate(numba_type))
+        return tuple(
+            _from_numba(t, emit().extract_value(value, i)) for i, t in enumerate(numba_type)
+        )
     if isinstance(numba_type, types.NoneType):
         return None
     return Vector(value, str(types.unliteral(numba_type)))

@@ -135,7 +135,9 @@ def choose(condition: Any, if_true: Callable[[], Any], if_false: Callable[[], An
 def new_function(name: str, result: ir.Type, parameters: list[ir.Type]) -> Iterator[ir.Function]:
     """Emit the body of a function that is private to the kernel."""
     module = emit().module
-    function = ir.Function(module, ir.FunctionType(result, parameters), module.get_unique_name(name))
+    function = ir.Function(
+        module, ir.FunctionType(result, parameters), module.get_unique_name(name)
+    )
     function.linkage = "internal"
     function.attributes.add("noinline")
     with emitting(numba_context(), ir.IRBuilder(function.append_basic_block())):
@@ -162,7 +164,9 @@ def outlined(function: Function) -> Function:
                 result = as_register(function(*kind.build(iter(body.args[1:]))))
                 if result is not None:
                     known[function, kind], structure = (body, Kind.of(result)), packed(result)
-                    emit().store(structure, emit().bitcast(body.args[0], structure.type.as_pointer()))
+                    emit().store(
+                        structure, emit().bitcast(body.args[0], structure.type.as_pointer())
+                    )
                 emit().ret_void()
         body, result_kind = known[function, kind]
         values = [leaf.value for leaf in registers(arguments)]

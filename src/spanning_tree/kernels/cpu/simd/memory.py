@@ -10,7 +10,18 @@ from llvmlite import ir
 
 from .control import on_stack, span
 from .numbers import Number, NumberType
-from .staging import ELEMENTS, Kind, packed, Register, Staged, call_symbol, each_register, emit, llvm_type, registers
+from .staging import (
+    ELEMENTS,
+    Kind,
+    Register,
+    Staged,
+    call_symbol,
+    each_register,
+    emit,
+    llvm_type,
+    packed,
+    registers,
+)
 from .vector import ITEM_BYTES, Vector, constant, index, lane_numbers, where
 
 
@@ -56,7 +67,9 @@ class Pointer(Register):
         call_symbol(f"llvm.masked.store.{value.suffix}.p0", ir.VoidType(), *arguments)
 
     def _every(self, step: Vector, lanes: int) -> ir.Value:
-        addresses = self.address + lane_numbers(lanes).to("int64") * (step * ITEM_BYTES[self.target])
+        addresses = self.address + lane_numbers(lanes).to("int64") * (
+            step * ITEM_BYTES[self.target]
+        )
         return emit().inttoptr(addresses.value, ir.VectorType(ELEMENTS[self.element], lanes))
 
     def gather(self, step: Vector, mask: Vector, default: Vector) -> Vector:
@@ -67,7 +80,9 @@ class Pointer(Register):
 
     def scatter(self, step: Vector, mask: Vector, value: Vector) -> None:
         arguments = value.value, self._every(step, mask.lanes), ELEMENTS["int32"](1), mask.value
-        call_symbol(f"llvm.masked.scatter.{value.suffix}.v{mask.lanes}p0", ir.VoidType(), *arguments)
+        call_symbol(
+            f"llvm.masked.scatter.{value.suffix}.v{mask.lanes}p0", ir.VoidType(), *arguments
+        )
 
     def fill(self, count: Any, value: Any) -> None:
         for position in span(count):
@@ -228,7 +243,9 @@ class Box(_Box):
         return box
 
     def _typed(self) -> ir.Value:
-        return emit().bitcast(self.cell.value, ir.LiteralStructType(self.kind.llvm_types).as_pointer())
+        return emit().bitcast(
+            self.cell.value, ir.LiteralStructType(self.kind.llvm_types).as_pointer()
+        )
 
     @property
     def value(self) -> Any:

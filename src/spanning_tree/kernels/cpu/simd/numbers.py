@@ -56,7 +56,9 @@ class NumberType:
             base = Best(exponent) if self.form == "best" else Wide(exponent.filled(value), exponent)
             return self._lifted(base)
         floats = self.floats_of(value, lanes)
-        return self._lifted(Wide.of(floats) if self.form == "wide" else Best(log(floats) * SCORE_UNIT))
+        return self._lifted(
+            Wide.of(floats) if self.form == "wide" else Best(log(floats) * SCORE_UNIT)
+        )
 
     def exp(self, power: Precise, directions: Sequence[Vector] = ()) -> Number:
         """The exponential of a power of at most 0, which moves along the `directions`."""

@@ -260,7 +260,9 @@ def any_lane(mask: Vector) -> Vector:
 def transposed(rows: Sequence[Vector]) -> list[Vector]:
     """The columns of a square of numbers."""
     half = len(rows) // 2
-    low, high = ([i + side for i in range(s, s + half) for side in (0, 2 * half)] for s in (0, half))
+    low, high = (
+        [i + side for i in range(s, s + half) for side in (0, 2 * half)] for s in (0, half)
+    )
     for _ in range(half.bit_length()):  # Each round rotates the bits of (row, lane) by one place.
         rows = [rows[i].shuffled(rows[i + half], side) for i in range(half) for side in (low, high)]
     return list(rows)

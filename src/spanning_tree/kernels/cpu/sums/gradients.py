@@ -54,7 +54,11 @@ def report(task: Sum, graph: Graph, gradient_of: PerChunk, scale: Vector) -> Vec
                     chunk.write(view, gradient * scale.to(numbers.element))
         product.value += total(summed.value).to("float64")
     if numbers.can_underflow:
-        graph.fail(is_wanted & ~is_finite(product.value) | task.is_value & (product.value != product.value), RETRY)
+        graph.fail(
+            is_wanted & ~is_finite(product.value)
+            | task.is_value & (product.value != product.value),
+            RETRY,
+        )
     return product.value * scale
 
 
@@ -101,7 +105,9 @@ class Covariance:
             size.value += total(extent.value).to("float64")
             summed.value += total(exact_product(means.to("float64"), column.arcs))
         # Seeds of about 1 neither underflow nor overflow.
-        is_usual = (size.value > 1e-30) & (size.value < math.inf) | (size.value > 1e-290) & (self._least == 0)
+        is_usual = (size.value > 1e-30) & (size.value < math.inf) | (size.value > 1e-290) & (
+            self._least == 0
+        )
         graph.notes.scale = minimum(where(is_usual, size.value, 1), 1e300)
         return summed.value
 
@@ -121,7 +127,11 @@ class Covariance:
 
     def seed(self) -> None:
         graph = self._graph
-        fill_cells(graph, graph.seeds, lambda weighed, chunk: weighed.weight(chunk) * self.x(weighed, chunk))
+        fill_cells(
+            graph,
+            graph.seeds,
+            lambda weighed, chunk: weighed.weight(chunk) * self.x(weighed, chunk),
+        )
 
     def of(self, weighed: Weighed, chunk: Chunk) -> Vector:
         """The covariance over the scale, once the solver has been through the seeds."""

@@ -81,7 +81,9 @@ class Entropy(Sum):
                         self._write_value(graph, Precise(zero, zero))
                 with when(has_gradient):
                     covariance = self._covariance(graph)
-                    product = report(self, graph, covariance.of, cotangent_of(graph) * covariance.scale)
+                    product = report(
+                        self, graph, covariance.of, cotangent_of(graph) * covariance.scale
+                    )
                     if self.is_value:
                         value_at(graph, roles.VALUE).store(product)
 
@@ -137,7 +139,9 @@ class Likelihood(Entropy):
 
         leaves = Variable(False)
         with when(any_part(graph, is_forbidden)):
-            leaves.value = any_part(graph, lambda w, c: is_forbidden(w, c) & ~w.marginal(c).is_zero())
+            leaves.value = any_part(
+                graph, lambda w, c: is_forbidden(w, c) & ~w.marginal(c).is_zero()
+            )
             if graph.numbers.can_underflow:  # A marginal of 0 may have underflowed.
                 graph.fail(~leaves.value, RETRY)
         return leaves.value
@@ -153,7 +157,9 @@ class Likelihood(Entropy):
         value = (mean - Precise(high, low)).high
         if not graph.numbers.can_underflow:  # The other's log Z came without its masks.
             other = graph.other_centring
-            value -= where(graph.notes.extra_masks == 0, 0, other.masks_in_best_tree() * other.offsets.mask)
+            value -= where(
+                graph.notes.extra_masks == 0, 0, other.masks_in_best_tree() * other.offsets.mask
+            )
         is_infinite = self._leaves_support(graph) | (high == -math.inf)
         return where(high != high, math.nan, where(is_infinite, -math.inf, minimum(value, 0)))
 

@@ -102,7 +102,9 @@ class Sum(Task):
         in_lanes = size.is_crowd and solver.TAKES_LANES
         layouts = [True] * in_lanes + [False] * (not (in_lanes and size.is_small))
         plain = [numbers.of_order(order) for numbers in [FLOAT32] * starts_short + [FLOAT64]]
-        return *(Rung(numbers, layout) for numbers in plain for layout in layouts), Rung(WIDE.of_order(order))
+        return *(Rung(numbers, layout) for numbers in plain for layout in layouts), Rung(
+            WIDE.of_order(order)
+        )
 
     @staticmethod
     def kernel(bundle: Any, family: Family, rung: Rung, address: Vector) -> None:
@@ -121,13 +123,15 @@ class _Setup:
     def needs(self) -> Needs:
         each = [task.needs for task in self.bundle]
         arrays = tuple({role: None for needs in each for role in needs.arrays})
-        return Needs(arrays, each[0].directions, any(n.gradient for n in each), any(n.seeds for n in each))
+        return Needs(
+            arrays, each[0].directions, any(n.gradient for n in each), any(n.seeds for n in each)
+        )
 
     def cost(self, call: Call, unit: Vector, size: Vector) -> Vector:
         numbers, cost = self.rung.numbers, parts_of(self.family).count(call, size) * 0.5
         if self.bundle[0].USES_SOLVER:
             cost += algorithms_of(self.family).Solver.cost(call, unit, size)
-        by_type = (16 / numbers.lanes) * numbers.floats ** 1.5 * (1 if self.rung.in_lanes else 1.5)
+        by_type = (16 / numbers.lanes) * numbers.floats**1.5 * (1 if self.rung.in_lanes else 1.5)
         return cost * where(self._is_seeded(call), 3 * by_type, by_type)
 
     def _is_seeded(self, call: Call) -> Any:
@@ -135,19 +139,33 @@ class _Setup:
         return bool(numbers) and (as_register(numbers) >> call.program.task) & 1 != 0
 
     def lay_out(self, arena: Arena, call: Call, size: Vector) -> tuple[Any, ...]:
-        numbers, algorithms, parts = self.rung.numbers, algorithms_of(self.family), parts_of(self.family)
+        numbers, algorithms, parts = (
+            self.rung.numbers,
+            algorithms_of(self.family),
+            parts_of(self.family),
+        )
         graphs, seeded = numbers.lanes if self.rung.in_lanes else 1, self._is_seeded(call)
         room = Room.lay_out(arena, parts, call, size, numbers, graphs, self.needs, seeded)
         solver = decoder = None
         if self.bundle[0].USES_SOLVER:
-            solver = self.bundle[0].solver_of(algorithms).lay_out(arena, call, size, numbers, graphs, seeded)
+            solver = (
+                self.bundle[0]
+                .solver_of(algorithms)
+                .lay_out(arena, call, size, numbers, graphs, seeded)
+            )
         if not numbers.can_underflow:
             decoder = algorithms.Decoder.lay_out(arena, call, size)
         return room, solver, decoder, arena.take("int64", 3 * size)
 
     def work(self, call: Call, memory: tuple[Any, ...], units: Pointer, count: Any) -> None:
-        (room, solver, decoder, tree), parts, numbers = memory, parts_of(self.family), self.rung.numbers
-        graphs = Graphs(call, units, count, maximum(parts.size_of(call, units[0]), 1), room, parts, numbers)
+        (room, solver, decoder, tree), parts, numbers = (
+            memory,
+            parts_of(self.family),
+            self.rung.numbers,
+        )
+        graphs = Graphs(
+            call, units, count, maximum(parts.size_of(call, units[0]), 1), room, parts, numbers
+        )
         for graph in graphs:
             centre(graph, units[graph.slot])
             if decoder is not None:
@@ -175,7 +193,9 @@ def _write_failure(graph: Graph, unit: Vector, value: Vector, live: Vector, dead
             value_at(graph, roles.VALUE, tree).store(value)
     with when(call[roles.SUMMARY].is_present):
         for figure in range(3):
-            summary_at(graph, roles.SUMMARY, figure).store(where(value == 0, -math.inf, value) if figure == 0 else 0.0)
+            summary_at(graph, roles.SUMMARY, figure).store(
+                where(value == 0, -math.inf, value) if figure == 0 else 0.0
+            )
     with when(call[roles.PER_PART].is_present):
         parts = where(parts.size_of(call, unit) < 0, parts.whole(), parts)
         parts.fill_dead(call[roles.PER_PART], dead)

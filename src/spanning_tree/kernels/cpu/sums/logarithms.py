@@ -31,7 +31,11 @@ def _write(graph: Graph, value_of: Any, dead: float = -math.inf) -> None:
 
 def _log_marginal(weighed: Weighed, chunk: Chunk) -> Precise:
     centred, slope = weighed.centred(chunk), logarithm(chunk.of_cell(weighed.graph.gradient))
-    return centred + slope if not weighed.graph.numbers.can_underflow else Precise(centred.high + slope.high, centred.low)
+    return (
+        centred + slope
+        if not weighed.graph.numbers.can_underflow
+        else Precise(centred.high + slope.high, centred.low)
+    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,7 +70,11 @@ class LogMarginals(Sum):
     def _derivative(self, weighed: Weighed, chunk: Chunk) -> Vector:
         gradient = chunk.of_cell(weighed.graph.gradient)
         slope = derivative_of(gradient.tangent * gradient.value.reciprocal()).rounded()
-        return slope + chunk.read(weighed.directions[0]) if self.directions == 1 and self.HAS_WEIGHT else slope
+        return (
+            slope + chunk.read(weighed.directions[0])
+            if self.directions == 1 and self.HAS_WEIGHT
+            else slope
+        )
 
     def run(self, work: Work) -> None:
         for graph in work.solve(ranges.AVERAGED):
@@ -105,7 +113,9 @@ class _Watch:
         self._scores = graph.view(roles.SCORES)
 
     def is_possible(self, weighed: Weighed, chunk: Chunk) -> Any:
-        is_allowed = chunk.read(self._scores, -math.inf) > -math.inf if self._has_weight else chunk.live
+        is_allowed = (
+            chunk.read(self._scores, -math.inf) > -math.inf if self._has_weight else chunk.live
+        )
         gradient = chunk.of_cell(self._graph.gradient)
         if self._graph.numbers.can_underflow:
             self._doubt.value |= any_lane(is_allowed & ~(gradient.rounded() >= self._least))
@@ -174,9 +184,14 @@ class Tempered(Sum):
         is_short = work.call[roles.SCORES].item_bytes == 4
         lowest = where(is_short, ranges.LOWEST["float32"], ranges.LOWEST["float64"])
         for graph in work.graphs.with_status():
-            factor, centring = work.call[roles.FACTOR].floats(graph.parts.item).load(), graph.centring
+            factor, centring = (
+                work.call[roles.FACTOR].floats(graph.parts.item).load(),
+                graph.centring,
+            )
             offsets = centring.offsets
-            room = ranges.mask_room(graph.parts.arcs_in_tree.to("float64"), offsets.tame * factor + 20)
+            room = ranges.mask_room(
+                graph.parts.arcs_in_tree.to("float64"), offsets.tame * factor + 20
+            )
             new_mask = where(offsets.mask * factor < room, offsets.mask * factor, room)
 
             def tempered(weighed: Weighed, chunk: Chunk) -> Vector:

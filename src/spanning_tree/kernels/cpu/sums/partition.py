@@ -36,7 +36,9 @@ class LogPartition(Sum):
             is_log_z = call[roles.VALUE].is_present & (not self.is_value)
             floor = [where(is_log_z, *pair) for pair in zip(ranges.ABSOLUTE, ranges.RELATIVE)]
             floor = list(ranges.AVERAGED) if always else floor
-            for graph in work.solve(floor, call[roles.PER_PART].is_present | (self.is_value or always)):
+            for graph in work.solve(
+                floor, call[roles.PER_PART].is_present | (self.is_value or always)
+            ):
                 yield graph, marginal, as_register(1.0)
             return
 
@@ -91,7 +93,9 @@ class Normaliser(LogPartition):
 
 
 @outlined
-def _given(family: Family, graph: Graph, number: Vector, tree: Pointer) -> tuple[Vector, Precise, Vector]:
+def _given(
+    family: Family, graph: Graph, number: Vector, tree: Pointer
+) -> tuple[Vector, Precise, Vector]:
     """Read a tree. Returns its status, its centred score, and its score as it is."""
     centring, parts = graph.centring, graph.parts
     status = algorithms_of(family).read_tree(graph.parts, number, tree)
@@ -151,7 +155,9 @@ class Score(Sum):
                 along = Variable(product.value)
                 for chunk in self._over_tree(work, graph, share) if self.directions == 1 else ():
                     along.value += chunk.read(direction).to("float64")
-                value_at(graph, roles.VALUE, number).store(where(share == 0, 0, share * along.value))
+                value_at(graph, roles.VALUE, number).store(
+                    where(share == 0, 0, share * along.value)
+                )
         elif not self.directions:
             with when(call[roles.PER_PART].is_present):
                 for number, _, share in self._trees(work, graph):

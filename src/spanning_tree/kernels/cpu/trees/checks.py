@@ -41,7 +41,9 @@ def _crosses(heads: Pointer, nodes: Vector) -> Vector:
     return crosses.value
 
 
-def _read(row: Argument, item: Vector, number: Any, nodes: Vector, limit: Vector, target: Pointer) -> Any:
+def _read(
+    row: Argument, item: Vector, number: Any, nodes: Vector, limit: Vector, target: Pointer
+) -> Any:
     """Copy each word's number. Returns how many are -1, and whether any is out of range."""
     unknown, is_wrong, step = Variable(0), Variable(False), row.strides[row.rank - 1]
     start = row.integers(item, number)
@@ -66,10 +68,14 @@ def read_heads(parts: Any, number: Vector, tree: Pointer, projective: bool) -> V
     unknown, is_wrong = _read(call[roles.GIVEN_TREE], item, number, nodes, nodes, tree)
     expected = nodes - 1
     if parts.SHARES_CELLS:
-        labels = _read(call[roles.GIVEN_LABELS], item, number, nodes, call[roles.SCORES].shape[3], tree + nodes)
+        labels = _read(
+            call[roles.GIVEN_LABELS], item, number, nodes, call[roles.SCORES].shape[3], tree + nodes
+        )
         unknown, is_wrong, expected = unknown + labels[0], is_wrong | labels[1], 2 * expected
     is_bad = is_wrong | (unknown > 0) & (unknown < expected)
-    is_tree = choose(is_wrong | (unknown > 0), lambda: False, lambda: _is_tree(call, tree, nodes, projective))
+    is_tree = choose(
+        is_wrong | (unknown > 0), lambda: False, lambda: _is_tree(call, tree, nodes, projective)
+    )
     return where(is_bad, BAD_INPUT, where(is_tree, FOUND, NO_TREE))
 
 
@@ -91,4 +97,11 @@ class IsTree(Task):
         call = Call(Pointer.at(address, "int64"))
         count, width = (call[roles.SCORES].shape[axis] for axis in range(2))
         cost = (count * width).to("float64") * 10
-        in_parallel(call, count, cost, check, (call,), lambda a, call: a.take("int64", 3 * call[roles.SCORES].shape[1]))
+        in_parallel(
+            call,
+            count,
+            cost,
+            check,
+            (call,),
+            lambda a, call: a.take("int64", 3 * call[roles.SCORES].shape[1]),
+        )

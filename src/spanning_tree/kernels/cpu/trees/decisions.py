@@ -43,7 +43,10 @@ def take_options(arena: Arena, most: Any) -> Pointer:
 
 def _strips(options: Pointer, count: Vector) -> Iterator[tuple[Vector, Vector]]:
     for first in span(0, count, _LANES):
-        yield first, where(lane_numbers(_LANES) < count - first, (options + first).load(_LANES), -math.inf)
+        yield (
+            first,
+            where(lane_numbers(_LANES) < count - first, (options + first).load(_LANES), -math.inf),
+        )
 
 
 @outlined
@@ -76,7 +79,9 @@ def draw(options: Pointer, count: Vector, stream: Pointer) -> tuple[Vector, Vect
         with when(left.value >= 0):
             weights = exp(strip - top)
             for lane in range(_LANES):
-                choice.value = where((left.value >= 0) & (weights[lane] > 0), first + lane, choice.value)
+                choice.value = where(
+                    (left.value >= 0) & (weights[lane] > 0), first + lane, choice.value
+                )
                 left.value -= weights[lane]
     return choice.value, top, weight
 
@@ -122,9 +127,16 @@ class Search(Staged):
 
     @staticmethod
     def lay_out(arena: Arena, is_race: bool, limit: Vector, depth: Vector) -> Search:
-        place, standing, regions = _Place(arena.take("int64", _Place.SIZE)), arena.take("float64", 2), limit * depth
+        place, standing, regions = (
+            _Place(arena.take("int64", _Place.SIZE)),
+            arena.take("float64", 2),
+            limit * depth,
+        )
         choices, origins = arena.take("int64", regions), arena.take("int64", 2 * limit)
-        log_masses, queue = arena.take("float64", limit + regions) + limit, Heap.lay_out(arena, limit + regions)
+        log_masses, queue = (
+            arena.take("float64", limit + regions) + limit,
+            Heap.lay_out(arena, limit + regions),
+        )
         return Search(is_race, limit, depth, place, standing, choices, origins, log_masses, queue)
 
     @property
@@ -146,10 +158,21 @@ class Search(Staged):
         """The rank of each result to build, until they run out. `place.source` says whose it is."""
         place = self.place
         place.rank = 0
-        with repeat_while(lambda: (place.rank < self.limit) & (self.queue.count[0] > 0) & ~is_stopped(call)):
+        with repeat_while(
+            lambda: (place.rank < self.limit) & (self.queue.count[0] > 0) & ~is_stopped(call)
+        ):
             self.standing[0], region = pop(self.queue)
-            source = choose(region < 0, lambda: -1 - region, lambda: self.origins[2 * (region // self.depth) + 1])
-            self.standing[1], place.region, place.source, place.decision = self.log_masses[region], region, source, 0
+            source = choose(
+                region < 0,
+                lambda: -1 - region,
+                lambda: self.origins[2 * (region // self.depth) + 1],
+            )
+            self.standing[1], place.region, place.source, place.decision = (
+                self.log_masses[region],
+                region,
+                source,
+                0,
+            )
             self.origins[2 * place.rank], self.origins[2 * place.rank + 1] = region, source
             yield place.rank
             place.rank += 1
@@ -163,8 +186,13 @@ class Search(Staged):
             return _decide(self, options, count)
 
         repeats = (region >= 0) & (decision < region % self.depth)
-        choice = choose(repeats, lambda: self.choices[region - region % self.depth + decision], afresh)
-        self.choices[self.place.rank * self.depth + decision], self.place.decision = choice, decision + 1
+        choice = choose(
+            repeats, lambda: self.choices[region - region % self.depth + decision], afresh
+        )
+        self.choices[self.place.rank * self.depth + decision], self.place.decision = (
+            choice,
+            decision + 1,
+        )
         return choice
 
 
@@ -181,13 +209,19 @@ def _decide(search: Search, options: Pointer, count: Vector) -> Vector:
         options[search.choices[departed.value]] = -math.inf
         departed.value = search.origins[2 * (departed.value // depth)]
 
-    choice, top, *weight = draw(options, count, search._stream) if search.is_race else largest(options, count)
+    choice, top, *weight = (
+        draw(options, count, search._stream) if search.is_race else largest(options, count)
+    )
     chosen, options[choice] = options[choice], -math.inf
     runner_up, region = largest(options, count)[1], place.rank * depth + place.decision
     with when(runner_up > -math.inf):
         key = standing[0] + (top - runner_up)
         if search.is_race:
-            others = standing[1] + (runner_up - top) + log(_weight_below(options, count, runner_up) / weight[0])
+            others = (
+                standing[1]
+                + (runner_up - top)
+                + log(_weight_below(options, count, runner_up) / weight[0])
+            )
             key = _later(standing[0], log(-log(uniform(search._stream))) - others)
             search.log_masses[region] = others
             standing[1] += chosen - top - log(weight[0])

@@ -38,14 +38,22 @@ class Contracted(Staged):
                     self.arcs[inner.value], inner.value = -1, self.parents[inner.value]
 
     def unless_tied(
-        self, components: Vector, nodes: Vector, tree: Pointer, room: Pointer, loss: Vector, changed: Vector
+        self,
+        components: Vector,
+        nodes: Vector,
+        tree: Pointer,
+        room: Pointer,
+        loss: Vector,
+        changed: Vector,
     ) -> tuple[Vector, Vector]:
         """An exchange's loss holds for the tree that the contraction finds. Any other is a tie."""
         self.expand(components, room)
         differing = Variable(0)
         for word in span(1, nodes):
             differing.value = where(room[word] != tree[word], word, differing.value)
-        return where(differing.value > 0, 0.0, loss), where(differing.value > 0, differing.value, changed)
+        return where(differing.value > 0, 0.0, loss), where(
+            differing.value > 0, differing.value, changed
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,7 +73,9 @@ class Descent(Staged):
         """Whether the nodes with these numbers are the word or its descendants."""
         return (order >= self.order[word]) & (order < self.order[word] + self.sizes[word])
 
-    def number(self, tree: Pointer, nodes: Vector, head_of: Callable[[Any], Any] = lambda arc: arc) -> None:
+    def number(
+        self, tree: Pointer, nodes: Vector, head_of: Callable[[Any], Any] = lambda arc: arc
+    ) -> None:
         sizes, waiting, count, node = self.sizes, self.waiting, Variable(0), Variable(0)
         sizes.fill(nodes, 1)
         waiting.clear(nodes)

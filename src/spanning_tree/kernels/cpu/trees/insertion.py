@@ -29,7 +29,12 @@ DIRECT = _NONE = -1
 _TRIES = 3  # Of a head that turns out to be a descendant, before all heads are tested.
 
 
-def pick(options: Callable[[], Iterator[tuple[Vector, Number]]], numbers: NumberType, fraction: Vector, whole: Any = None) -> Vector:
+def pick(
+    options: Callable[[], Iterator[tuple[Vector, Number]]],
+    numbers: NumberType,
+    fraction: Vector,
+    whole: Any = None,
+) -> Vector:
     """The option that lies this `fraction` of the way through the weights, whose sum is `whole`."""
     if whole is None:
         summed = Variable(numbers.of(0))
@@ -62,15 +67,26 @@ class Insertion(Staged):
     def lay_out(arena: Arena, nodes: Vector) -> Insertion:
         return Insertion(*(arena.take("int64", nodes) for _ in range(4)))
 
-    def _attach(self, factors: Any, forest: Any, word: Vector, head: Vector, streams: tuple[Pointer, Pointer]) -> None:
+    def _attach(
+        self,
+        factors: Any,
+        forest: Any,
+        word: Vector,
+        head: Vector,
+        streams: tuple[Pointer, Pointer],
+    ) -> None:
         # The root's arc has a stream of its own, so that `root_child` can foretell its fate.
-        via = factors.draw_detour(word, head, uniform(where(factors.single_root & (head == 0), *streams[::-1])))
+        via = factors.draw_detour(
+            word, head, uniform(where(factors.single_root & (head == 0), *streams[::-1]))
+        )
         self.heads[word] = head
         forest.link(word, head)
         with when(via != DIRECT):
             self.next_lifted[word], self.first_lifted[via] = self.first_lifted[via], word
 
-    def _draw_head(self, factors: Any, forest: Any, k: Vector, is_leaf: Vector, stream: Pointer) -> Vector:
+    def _draw_head(
+        self, factors: Any, forest: Any, k: Vector, is_leaf: Vector, stream: Pointer
+    ) -> Vector:
         def options() -> Iterator[tuple[Vector, Number]]:
             for head, chance in factors.heads(k):
                 is_barred = (self.barred_for[head] == k) | factors.single_root & (head == 0)
@@ -83,13 +99,17 @@ class Insertion(Staged):
                     with when(~chance.is_zero()), when(forest.is_below(head, k)):
                         self.barred_for[head] = k
             head = pick(options, factors.numbers, uniform(stream))
-            is_barred = choose(is_leaf | (head == _NONE), lambda: False, lambda: forest.is_below(head, k))
+            is_barred = choose(
+                is_leaf | (head == _NONE), lambda: False, lambda: forest.is_below(head, k)
+            )
             with when(is_barred):
                 self.barred_for[head] = k
             choice.value, tries.value = where(is_barred, _NONE, head), tries.value + 1
         return where(choice.value == _NONE, 0, choice.value)
 
-    def draw(self, factors: Any, forest: Any, nodes: Vector, streams: tuple[Pointer, Pointer]) -> None:
+    def draw(
+        self, factors: Any, forest: Any, nodes: Vector, streams: tuple[Pointer, Pointer]
+    ) -> None:
         """Fill in `heads`. The second stream is that of `root_child`."""
         self.first_lifted.fill(nodes, _NONE)
         self.barred_for.fill(nodes, _NONE)
@@ -105,7 +125,9 @@ class Insertion(Staged):
                     forest.cut(dependent.value)
                 with when(is_done.value):
                     head.value = choose(
-                        takes_root.value, lambda: 0, lambda: self._draw_head(factors, forest, k, is_leaf, streams[0])  # noqa: B023
+                        takes_root.value,
+                        lambda: 0,
+                        lambda: self._draw_head(factors, forest, k, is_leaf, streams[0]),  # noqa: B023
                     )
                 self._attach(factors, forest, dependent.value, head.value, streams)
 

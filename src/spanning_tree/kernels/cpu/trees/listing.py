@@ -25,7 +25,9 @@ class Listing(Staged):
     @staticmethod
     def lay_out(arena: Arena, limit: Vector, size: Vector) -> Listing:
         floats = (arena.take("float64", limit) for _ in range(2))
-        return Listing(limit, size, arena.take("int64", 1), arena.take("int64", limit * size), *floats)
+        return Listing(
+            limit, size, arena.take("int64", 1), arena.take("int64", limit * size), *floats
+        )
 
     def tree(self, rank: Any) -> Pointer:
         return self.trees + rank * self.size

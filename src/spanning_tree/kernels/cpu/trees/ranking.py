@@ -43,7 +43,9 @@ class Partitioning(Staged):
 
     @staticmethod
     def lay_out(arena: Arena, call: Call, size: Vector, count: Vector) -> Partitioning:
-        return Partitioning(arena.take("int64", (2 * count + 1) * _Region.SIZE), Heap.lay_out(arena, count + 1))
+        return Partitioning(
+            arena.take("int64", (2 * count + 1) * _Region.SIZE), Heap.lay_out(arena, count + 1)
+        )
 
     def _region(self, number: Any) -> _Region:
         return _Region(self.regions + number * _Region.SIZE)
@@ -61,14 +63,21 @@ class Partitioning(Staged):
         parent = self._region(number)
         for child in span(first, first + 2):
             region = self._region(child)
-            region.split_from, region.best_rank, region.word = number, parent.best_rank, parent.changed_word
+            region.split_from, region.best_rank, region.word = (
+                number,
+                parent.best_rank,
+                parent.changed_word,
+            )
             region.arc = listing.tree(parent.best_rank)[parent.changed_word]
 
     def rank(self, graph: Graph, decoder: Any, listing: Listing) -> None:
         """List the best trees of a graph that has one."""
         number, goes_on, self.queue.count[0] = Variable(0), Variable(True), 0
         with repeat_while(lambda: goes_on.value & ~is_stopped(graph.call)):
-            region, is_new = self._region(number.value), (number.value == 0) | (number.value % 2 == 1)
+            region, is_new = (
+                self._region(number.value),
+                (number.value == 0) | (number.value % 2 == 1),
+            )
             self._constrain(graph, decoder, number.value)
             with when(is_new):
                 region.best_rank = listing.count[0]
@@ -78,7 +87,9 @@ class Partitioning(Staged):
                 with when(loss < math.inf):
                     push(self.queue, listing.keys[region.best_rank] + loss, number.value)
             has_twin = number.value % 2 == 1
-            goes_on.value = (listing.count[0] < listing.limit) & (has_twin | (self.queue.count[0] > 0))
+            goes_on.value = (listing.count[0] < listing.limit) & (
+                has_twin | (self.queue.count[0] > 0)
+            )
             number.value = where(has_twin, number.value + 1, 2 * listing.count[0] - 1)
             with when(goes_on.value & ~has_twin):
                 self._split_best(listing, number.value)

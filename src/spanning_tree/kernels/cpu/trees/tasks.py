@@ -60,7 +60,9 @@ class _TreeTask(Task):
     def cost(self, algorithms: Any, call: Call, unit: Vector, size: Vector) -> Vector:
         return algorithms.Decoder.cost(call, unit, size)
 
-    def lay_out(self, arena: Arena, call: Call, size: Vector, family: Family, numbers: NumberType) -> Any:
+    def lay_out(
+        self, arena: Arena, call: Call, size: Vector, family: Family, numbers: NumberType
+    ) -> Any:
         raise NotImplementedError
 
     def run(self, graph: Graph, decoder: Any, memory: Any) -> None:
@@ -69,14 +71,23 @@ class _TreeTask(Task):
 
     @staticmethod
     def kernel(bundle: Any, family: Family, rung: Rung, address: Vector) -> None:
-        (task,), parts, algorithms, numbers = bundle, parts_of(family), algorithms_of(family), rung.numbers
+        (task,), parts, algorithms, numbers = (
+            bundle,
+            parts_of(family),
+            algorithms_of(family),
+            rung.numbers,
+        )
 
         def cost(call: Call, unit: Vector, size: Vector) -> Vector:
-            return (task.cost(algorithms, call, unit, size) + parts.count(call, size)) * numbers.floats**2
+            return (
+                task.cost(algorithms, call, unit, size) + parts.count(call, size)
+            ) * numbers.floats**2
 
         def lay_out(arena: Arena, call: Call, size: Vector) -> tuple[Any, ...]:
             room = Room.lay_out(arena, parts, call, size, numbers, 1, Needs(), False)
-            decoder = None if numbers.can_underflow else algorithms.Decoder.lay_out(arena, call, size)
+            decoder = (
+                None if numbers.can_underflow else algorithms.Decoder.lay_out(arena, call, size)
+            )
             return room, decoder, task.lay_out(arena, call, size, family, numbers)
 
         def work(call: Call, memory: tuple[Any, ...], units: Pointer, count: int) -> None:
@@ -93,14 +104,18 @@ class _TreeTask(Task):
             status = graph.notes.status
             with when((status != FOUND) & (status != RETRY)):
                 _write_missing(graph, 0)
-            call[roles.STATUS].integers(graph.parts.item, graph.parts.component).store(status.to("int64"))
+            call[roles.STATUS].integers(graph.parts.item, graph.parts.component).store(
+                status.to("int64")
+            )
             record_progress(call, rung, units[0], status != RETRY)
 
         climb(Call(Pointer.at(address, "int64")), parts, rung, cost, lay_out, work)
 
 
 class BestTree(_TreeTask):
-    def lay_out(self, arena: Arena, call: Call, size: Vector, family: Family, numbers: NumberType) -> Any:
+    def lay_out(
+        self, arena: Arena, call: Call, size: Vector, family: Family, numbers: NumberType
+    ) -> Any:
         return Labeler.lay_out(arena, call, size) if family.labeled else None
 
     def run(self, graph: Graph, decoder: Any, memory: Any) -> None:
@@ -118,7 +133,11 @@ class _Listed(_TreeTask):
         listing = Listing.lay_out(arena, _count(call), size)
         if not family.labeled:
             return listing, None, None
-        return listing, Labeler.lay_out(arena, call, size), Search.lay_out(arena, self.IS_RACE, _count(call), size)
+        return (
+            listing,
+            Labeler.lay_out(arena, call, size),
+            Search.lay_out(arena, self.IS_RACE, _count(call), size),
+        )
 
     def _write_all(self, graph: Graph, listing: Listing, labeler: Any, search: Any) -> None:
         if labeler is None:
@@ -138,7 +157,9 @@ class TopK(_Listed):
     def cost(self, algorithms: Any, call: Call, unit: Vector, size: Vector) -> Vector:
         return algorithms.Decoder.cost(call, unit, size) * (3 * _count(call))
 
-    def lay_out(self, arena: Arena, call: Call, size: Vector, family: Family, numbers: NumberType) -> Any:
+    def lay_out(
+        self, arena: Arena, call: Call, size: Vector, family: Family, numbers: NumberType
+    ) -> Any:
         ranker = algorithms_of(family).Ranker.lay_out(arena, call, size, _count(call))
         return ranker, *self._lay_out(arena, call, size, family)
 
@@ -155,7 +176,9 @@ class Distinct(_Listed):
     def cost(self, algorithms: Any, call: Call, unit: Vector, size: Vector) -> Vector:
         return algorithms.Solver.cost(call, unit, size) * (8 * _count(call))
 
-    def lay_out(self, arena: Arena, call: Call, size: Vector, family: Family, numbers: NumberType) -> Any:
+    def lay_out(
+        self, arena: Arena, call: Call, size: Vector, family: Family, numbers: NumberType
+    ) -> Any:
         racer = algorithms_of(family).Racer.lay_out(arena, call, size, numbers, _count(call))
         return racer, *self._lay_out(arena, call, size, family)
 
@@ -182,7 +205,9 @@ class Sample(_TreeTask):
     def cost(self, algorithms: Any, call: Call, unit: Vector, size: Vector) -> Vector:
         return algorithms.Sampler.cost(call, unit, size, _count(call))
 
-    def lay_out(self, arena: Arena, call: Call, size: Vector, family: Family, numbers: NumberType) -> Any:
+    def lay_out(
+        self, arena: Arena, call: Call, size: Vector, family: Family, numbers: NumberType
+    ) -> Any:
         return algorithms_of(family).Sampler.lay_out(arena, call, size, numbers)
 
     def run(self, graph: Graph, decoder: Any, memory: Any) -> None:
@@ -194,7 +219,9 @@ class Sample(_TreeTask):
 
 
 def _lay_out_draws(arena: Arena, graph: Graph, sampler: Any) -> tuple[Any, ...]:
-    labeler = Labeler.lay_out(arena, graph.call, graph.parts.nodes) if graph.parts.SHARES_CELLS else None
+    labeler = (
+        Labeler.lay_out(arena, graph.call, graph.parts.nodes) if graph.parts.SHARES_CELLS else None
+    )
     return sampler.lay_out_draws(arena, graph), labeler
 
 
