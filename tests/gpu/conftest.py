@@ -1,3 +1,5 @@
+"""Stand-ins for a device. With no GPU, CPU tensors are sent down a device's routes."""
+
 import os
 import pickle
 import subprocess
@@ -5,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from libraries import Library, require
+from libraries import require
 
 
 @pytest.fixture(scope="session")
@@ -17,12 +19,12 @@ def triton():
 
 @pytest.fixture(scope="session")
 def interpret(triton):
-    """`_run_on_gpu`, carried out by Triton's interpreter in another process."""
+    """`run_on_gpu`, carried out by Triton's interpreter in another process."""
     command = [sys.executable, os.fspath(Path(__file__).with_name("interpreter.py"))]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
 
-        def run(request, arrays):
-            pickle.dump((request, [array.detach() for array in arrays]), process.stdin)
+        def run(request, arrays, fault=None):
+            pickle.dump((fault, request, list(arrays)), process.stdin)
             process.stdin.flush()
             if isinstance(results := pickle.load(process.stdout), str):
                 pytest.fail(results, pytrace=False)
@@ -32,16 +34,45 @@ def interpret(triton):
 
 
 @pytest.fixture
-def gpu(request, triton, monkeypatch):
-    """Tensors that reach the Triton kernels: on a GPU if there is one, and else interpreted."""
-    if require("torch").cuda.is_available():
-        return Library("cuda")
-    from spanning_tree.backends.torch import operator
+def copies(monkeypatch):
+    """Treat CPU tensors as a device's. This lists each request and tensors that go to the host."""
+    require("torch")
+    from spanning_tree.backends.torch import cuda, derivatives, devices, operator
 
-    interpret, on_cpu = request.getfixturevalue("interpret"), operator._run
-    monkeypatch.setattr(
-        operator,
-        "_run",
-        lambda *job: (interpret if operator._has_gpu_kernel(*job) else on_cpu)(*job),
-    )
-    return Library("torch")
+    copied, through_host = [], devices._through_host
+
+    def listed(request, arrays):
+        copied.append((request, arrays))
+        return through_host(request, arrays)
+
+    monkeypatch.setattr(devices, "_through_host", listed)
+    for module in (derivatives, operator):
+        monkeypatch.setattr(module, "run", devices.run_on_device)
+    monkeypatch.delenv(cuda.SWITCH, raising=False)
+    return copied
+
+
+@pytest.fixture
+def as_cuda(copies, monkeypatch):
+    """Treat CPU tensors as those of a suitable GPU that has not been used yet."""
+    from spanning_tree.backends.torch import TORCH, cuda
+
+    values = TORCH.values
+    monkeypatch.setattr(TORCH, "values", lambda a, wait=False: values(a) if wait else None)
+    monkeypatch.setattr(cuda, "_DEVICE_TYPE", "cpu")
+    monkeypatch.setattr(cuda, "_obstacle", lambda device: None)
+    monkeypatch.setattr(cuda, "_verdicts", {})
+    monkeypatch.setattr(cuda, "_warned", set())
+    return cuda
+
+
+@pytest.fixture
+def gpu(request, triton, copies, monkeypatch):
+    """The device on which tensors reach the kernels. The test fails if any goes to the host."""
+    has_gpu = require("torch").cuda.is_available()
+    if not has_gpu:
+        requests = request.getfixturevalue("as_cuda").requests
+        monkeypatch.setattr(requests, "run_on_gpu", request.getfixturevalue("interpret"))
+    monkeypatch.setenv("SPANNING_TREE_CUDA", "gpu")
+    yield "cuda" if has_gpu else "cpu"
+    assert not copies

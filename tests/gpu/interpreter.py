@@ -1,14 +1,16 @@
-"""Run the GPU path on CPU tensors, in Triton's interpreter.
+"""Run the GPU kernels on CPU tensors, in Triton's interpreter.
 
 Triton decides on import whether to interpret, so this is a process of its own. It answers each
-pickled (request, tensors) on its input with the pickled results, or a traceback.
+pickled (fault, request, tensors) on its input with the pickled results, or a traceback.
 """
 
+import contextlib
 import dataclasses
 import os
 import pickle
 import sys
 import traceback
+from unittest import mock
 
 import numpy as np
 
@@ -25,14 +27,19 @@ def start_interpreter():
     patch = interpreter._patch_lang
 
     def patch_once(function):
-        languages = [
-            each for each in function.__globals__.values() if each is tl or each is tl.core
-        ]
-        return patch(function) if any(tl.core.is_builtin(x.where) for x in languages) else None
+        language = tl.core if function.__module__.startswith("triton.") else tl
+        return patch(function) if tl.core.is_builtin(language.where) else None
 
     interpreter._patch_lang, builder = patch_once, interpreter.interpreter_builder
     builder.options = dataclasses.replace(builder.options, sanitize_overflow=False)
+
+    # It gives a comparison of scalars the type of its operands, and then cannot use that as a mask.
+    splat = builder.create_splat
+    builder.create_splat = lambda shape, scalar: splat(
+        shape, interpreter.TensorHandle(scalar.data, tl.int1) if scalar.data.dtype == bool else scalar
+    )
     forbid_races(builder)
+    poison_new_memory()
 
 
 def forbid_races(builder):
@@ -57,6 +64,7 @@ def forbid_races(builder):
         touched = addresses(pointers, mask)
         assert read.isdisjoint(touched), "A write races a read."
         assert written.isdisjoint(touched), "A write races another."
+        assert len(set(touched)) == len(touched), "A write races itself."
         written.update(touched)
         return store(pointers, values, mask, *rest)
 
@@ -72,16 +80,34 @@ def forbid_races(builder):
     builder.create_barrier, builder.set_grid_idx = barrier, next_program
 
 
-def serve():
-    from spanning_tree.backends.torch.operator import _run_on_gpu
-    from spanning_tree.kernels.gpu import directed
+def poison_new_memory():
+    """Fill new tensors with NaN, so that reading what was never written shows."""
+    import torch
 
-    # Little memory, so that in the larger batches a program takes several graphs in turn.
-    directed._MOST_SPACE_FLOATS = 2**15
+    torch.use_deterministic_algorithms(True)
+
+
+def _faults():
+    """Ways to break the kernels, each as the function to replace and its replacement."""
+    from spanning_tree.kernels.gpu import halving, reals
+
+    return {
+        "pivots": (halving, "_block_sums", lambda sheet, a, step: a),
+        "wide numbers": (reals, "_aligned", lambda a, exponent: a[0]),
+        "reverse sweep": (halving, "minus", halving.plus),
+    }
+
+
+def serve():
+    from spanning_tree.kernels.gpu import launches
+    from spanning_tree.kernels.gpu.requests import run_on_gpu
+
+    launches.MOST_SPACE_FLOATS = 2**19  # So that in some batches a program takes graphs in turn.
     while sys.stdin.buffer.peek(1):
-        job = pickle.load(sys.stdin.buffer)
+        fault, *job = pickle.load(sys.stdin.buffer)
         try:
-            answer = _run_on_gpu(*job)
+            with mock.patch.object(*_faults()[fault]) if fault else contextlib.nullcontext():
+                answer = run_on_gpu(*job)
         except Exception:
             answer = traceback.format_exc()
         pickle.dump(answer, sys.stdout.buffer)

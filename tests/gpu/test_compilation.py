@@ -1,65 +1,59 @@
-"""Every kernel that the GPU path launches compiles for real GPUs, which takes no GPU."""
+"""The kernels compile for real GPUs, and what they compile to keeps to the design."""
 
-import itertools
 import re
-import subprocess
-from types import SimpleNamespace
 
 import pytest
+from gpu.compiler import compiling, step_loop
 from libraries import require
 
+from spanning_tree import DirectedTrees, LabeledTrees
 from spanning_tree.kernels.operations import Request
 
-MOST_SPILLED_BYTES = 32  # For each thread.
+torch = require("torch")
 
 
-@pytest.fixture(params=[80, 90], ids="sm_{}".format)
-def compiled(request, triton, monkeypatch):
-    """Turn launches into compilations for one architecture, and collect these by their hashes."""
-    target, kernels = triton.backends.compiler.GPUTarget("cuda", request.param, 32), {}
-    driver = SimpleNamespace(
-        get_current_device=lambda: target,
-        get_current_stream=lambda _: None,
-        get_current_target=lambda: target,
-    )
-    run = triton.JITFunction.run
-
-    def compile_only(self, *arguments, warmup, **options):
-        kernel = run(self, *arguments, warmup=True, **options)
-        kernels[kernel.hash] = kernel
-
-    monkeypatch.setattr(triton.runtime.driver, "_active", driver)
-    monkeypatch.setattr(triton.JITFunction, "run", compile_only)
-    return kernels
+def launches_of(step, architecture):
+    """The Triton kernels of a step, and the names of PyTorch's operators that do any work in it."""
+    with compiling(architecture) as kernels, torch.profiler.profile() as profile:
+        step()
+    views = "empty|view|reshape|detach|as_strided|alias|resize_"
+    names = [event.name for event in profile.events() if event.name.startswith("aten::")]
+    return kernels, [name for name in names if not re.search(views, name)]
 
 
-def test_all_specialisations_compile_and_fit_in_registers(triton, compiled, tmp_path):
-    torch = require("torch")
-    from spanning_tree.backends.torch.operator import _run_on_gpu
+@pytest.fixture
+def uninterpreted(triton, as_cuda, copies, monkeypatch):
+    monkeypatch.setenv(as_cuda.SWITCH, "gpu")
+    yield
+    assert not copies
 
-    for operation, dtype, labeled, flag, (count, nodes) in itertools.product(
-        ("log_partition", "marginals", "hessian_product", "tree_scores"),
-        (torch.float32, torch.float64),
-        (False, True),
-        (False, True),
-        ((1, 1), (3, 16), (4096, 257)),
-    ):
-        # Tensors without values also show that the host never looks at one.
-        scores = torch.empty((count, nodes, nodes) + (nodes,) * labeled, dtype=dtype, device="meta")
-        arrays = [scores, scores.new_empty(count, dtype=torch.int64)]
-        arrays += [scores] * (operation == "hessian_product")
-        if operation == "tree_scores":
-            arrays += [arrays[1].new_empty((count, 1, nodes))] * (1 + labeled)
-            arrays += [scores.new_empty((count, nodes))] * flag
-        _run_on_gpu(Request(operation, flag, False, labeled, flag), arrays)
 
-    # Two dtypes: two rungs and two passes over labels, with and without directions; given trees.
-    assert len(compiled) == 2 * (2 * (2 + 2) + 1)
-    for kernel in compiled.values():
-        (tmp_path / "cubin").write_bytes(kernel.asm["cubin"])
-        command = [triton.knobs.nvidia.cuobjdump.path, "-res-usage", tmp_path / "cubin"]
-        usage = subprocess.check_output(command, text=True)
-        spilled = re.search(r"STACK:(\d+) .*LOCAL:0 ", usage)
-        assert int(spilled[1]) <= MOST_SPILLED_BYTES, usage
-        # Threads read what others wrote a step before, which the read-only cache could miss.
-        assert "ld.global.nc" not in kernel.asm["ptx"]
+@pytest.mark.parametrize("labels", [(), (50,)], ids=["unlabeled", "labeled"])
+def test_the_loss_takes_five_launches_and_one_barrier_a_step(uninterpreted, labels):
+    scores = torch.zeros(2, 65, 65, *labels).transpose(1, 2).requires_grad_()
+    heads, lengths, weights = torch.zeros(2, 65).long(), torch.tensor([64, 9]), torch.ones(2)
+
+    def step():
+        trees = (LabeledTrees if labels else DirectedTrees)(scores, single_root=True, lengths=lengths)
+        torch.autograd.grad(trees.log_prob((heads, heads) if labels else heads), scores, weights)
+
+    kernels, operators = launches_of(step, 90)
+    assert (len(kernels), operators) == (4, ["aten::mul_"])
+    loop = step_loop(kernels[1].ptx)
+    assert loop.count("bar.sync") == 1
+    # It reads the four pivot rows, two columns to a thread, and has no other matrix in memory.
+    assert (loop.count("ld.global"), loop.count("ld.local")) == (8, 0)
+    # Threads read what others wrote a step before, which the read-only cache could miss.
+    assert not any("ld.global.nc" in kernel.ptx for kernel in kernels[1:3])
+
+
+def test_the_reverse_sweep_compiles_and_the_host_reads_no_value(triton):
+    from spanning_tree.kernels.gpu.requests import run_on_gpu
+
+    scores = torch.empty(2, 9, 9, dtype=torch.float64, device="meta")
+    request = Request("log_partition", "directed", form="gradient", directions=1)
+    with compiling(80) as kernels:
+        (covariance,) = run_on_gpu(request, [scores, scores])
+    assert covariance.shape == scores.shape
+    assert [".target sm_80" in kernel.ptx for kernel in kernels] == [True] * 4
+    assert step_loop(kernels[1].ptx).count("bar.sync") == 1

@@ -6,27 +6,36 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from gpu.twin import Twin, assert_close
 from libraries import require
-from oracles import Enumerated
 
 torch = require("torch")
-BENCHMARK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/gpu.py"))
+FOLDER = Path(__file__).parents[2] / "benchmarks"
 
 
-@pytest.mark.parametrize("name", BENCHMARK["METHODS"])
-def test_each_method_gives_log_z_and_marginals(name, rng):
-    method, lengths = BENCHMARK["METHODS"][name], torch.tensor([4, 1, 3])
-    scores = torch.tensor(rng.normal(size=(3, 5, 5)), dtype=torch.float32, requires_grad=True)
-    log_z, gradient = method(scores, lengths), BENCHMARK["gradient"](method, scores, lengths)
-    for item, words in enumerate(lengths.tolist()):
-        truth = Enumerated(scores[item, : words + 1, : words + 1].numpy(force=True), True)
-        assert log_z[item].item() == pytest.approx(truth.log_z, abs=1e-5)
-        expected = np.pad(truth.marginals(), (0, 4 - words))
-        np.testing.assert_allclose(gradient[item], expected, atol=1e-5)
+@pytest.fixture
+def benchmark(monkeypatch):
+    monkeypatch.syspath_prepend(FOLDER)
+    return runpy.run_path(str(FOLDER / "gpu.py"))
 
 
-def test_it_says_when_there_is_no_gpu(monkeypatch):
+@pytest.mark.parametrize("job", ["loss", "attention"])
+def test_each_method_gives_the_same_gradient(benchmark, job, rng):
+    batch = benchmark["batch_of"](rng.normal(size=(3, 5, 5)), np.array([4, 1, 3]), "cpu")
+    expected = torch.zeros_like(batch.scores)
+    for item, words in enumerate(batch.lengths.tolist()):
+        graph = item, slice(words + 1), slice(words + 1)
+        twin = Twin(batch.scores[graph], True)
+        if job == "loss":
+            expected += torch.autograd.grad(-twin.log_prob(batch.heads[item]), batch.scores)[0]
+        else:
+            expected[graph] = twin.covariance(batch.weights[graph])
+    for name, method in benchmark["methods"](benchmark[job]).items():
+        assert_close(method(batch), expected, 1e-10, name)
+
+
+def test_it_says_when_there_is_no_gpu(benchmark, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(sys, "argv", ["gpu.py"])
     with pytest.raises(SystemExit, match="needs a CUDA GPU"):
-        BENCHMARK["main"]()
+        benchmark["main"]()

@@ -61,8 +61,8 @@ class LabeledTrees(DenseTrees[ArrayT, LabeledTree[ArrayT]]):
             or tree[1] is None
         ):
             raise TypeError(
-                "A labeled tree is a pair of arrays, (heads, labels). If the heads or the labels are "
-                "unknown, fill their array with -1."
+                "A labeled tree is a pair of arrays, (heads, labels). If the heads or the labels "
+                "are unknown, fill their array with -1."
             )
         return [("heads", tree[0]), ("labels", tree[1])]
 

@@ -62,7 +62,7 @@ def _compiled(*arrays: Any, request: Request) -> Any:
 
 
 def _off_the_cpu(*arrays: Any, request: Request) -> Any:
-    return through_host(request, arrays, _result_types(*map(jax.typeof, arrays), request=request))
+    return through_host(request, arrays, _result_types)
 
 
 def _zero(array: Any) -> Any:

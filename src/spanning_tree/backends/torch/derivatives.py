@@ -1,8 +1,8 @@
 """The rules of `kernels.derivatives`, in the three forms that PyTorch needs.
 
-Plain eager tensors go through `_Eager`, which has the least overhead. The transforms of `torch.func`
-and forward mode need `_Transformable`. Everything else, such as `torch.compile` and `torch.export`,
-sees the operator, which has a backward rule of its own.
+Plain eager tensors go through `_Eager`, which has the least overhead. The transforms of
+`torch.func` and forward mode need `_Transformable`. Everything else, such as `torch.compile` and
+`torch.export`, sees the operator, which has a backward rule of its own.
 """
 
 from __future__ import annotations
@@ -98,7 +98,7 @@ def _per_item(values: Tensor, like: Tensor, request: Request) -> Tensor:
 def _gradients(
     request: Request, saved: Sequence[Tensor], needed: Sequence[bool], weights: Sequence[Any]
 ) -> list[Any]:
-    """The gradient by each array. `saved` is the arrays, and then any gradient that came with them."""
+    """The gradient by each array. `saved` is the arrays, then any gradient that came with them."""
     has_gradient = request.form == "value and gradient"
     arrays, totals = saved[: len(saved) - has_gradient], {}
     for position in derivatives.variables(request):
@@ -244,4 +244,5 @@ def _operator_context(ctx: Any, inputs: Any, output: Any) -> None:
     _remember(ctx, *operator.unpacked(inputs), output)
 
 
-torch.library.register_autograd(operator.NAME, _operator_backward, setup_context=_operator_context)
+for _name in operator.TAGS:
+    torch.library.register_autograd(_name, _operator_backward, setup_context=_operator_context)

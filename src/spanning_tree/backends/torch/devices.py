@@ -4,11 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import array_api_compat.torch as xp
 import torch
 from torch import Tensor
 
+from ...kernels.composed.job import Library
+from ...kernels.composed.labels import run_reduced
 from ...kernels.cpu.programs import run_on_cpu
+from ...kernels.gpu import requests
 from ...kernels.operations import Request
+from . import cuda
 from .openmp import borrow_pytorchs_threads
 
 borrow_pytorchs_threads()
@@ -31,8 +36,30 @@ def empty_results(request: Request, arrays: Sequence[Tensor]) -> list[Tensor]:
 
 
 def run(request: Request, arrays: Sequence[Tensor]) -> list[Tensor]:
+    if not arrays[0].is_cpu:
+        return run_on_device(request, arrays)
     results = run_on_cpu(
         request, [array.numpy(force=True) for array in arrays], torch.get_num_threads()
     )
-    tensors = list(map(torch.from_numpy, results))
-    return tensors if arrays[0].is_cpu else [tensor.to(arrays[0].device) for tensor in tensors]
+    return list(map(torch.from_numpy, results))
+
+
+def _through_host(request: Request, arrays: Sequence[Tensor]) -> list[Tensor]:
+    results = run(request, [array.cpu() for array in arrays])
+    return [result.to(arrays[0].device) for result in results]
+
+
+def run_on_device(request: Request, arrays: Sequence[Tensor]) -> list[Tensor]:
+    """By the GPU kernels, or else by the CPU's, on as little of the arrays as they need."""
+    for array in arrays:
+        array.untyped_storage()  # Like `numpy`, this raises RuntimeError for a transform's tensor.
+    arrays = [array.detach() for array in arrays]
+    if cuda.serves(request, arrays[0]):
+        results: Sequence[Tensor] = requests.run_on_gpu(request, arrays)
+    else:
+        results = run_reduced(Library(xp, _through_host, requests.sum_by_index), request, arrays)
+    return [result.contiguous() for result in results]  # As `empty_results` tells a compiler.
+
+
+def goes_through_host(request: Request, scores: Tensor) -> bool:
+    return not (scores.is_cpu or scores.is_meta or cuda.serves(request, scores))

@@ -2,6 +2,9 @@
 
 Its arguments are the fields of a request and then the arrays. It has a fixed number of those and of
 results, since the `vmap` of `torch.autograd.functional` can loop only over such an operator.
+
+It has a twin for calls that copy a device's tensors to the host, whose tag makes the compiler end a
+CUDA graph there.
 """
 
 from __future__ import annotations
@@ -14,9 +17,13 @@ import torch
 from torch import Tensor
 
 from ...kernels.operations import MOST_INPUTS, MOST_RESULTS, Request
-from .devices import empty_results, run
+from .devices import empty_results, goes_through_host, run
 
-NAME, FIELDS = "spanning_tree::call", len(Request._fields)
+TAGS = {
+    "spanning_tree::call": (),
+    "spanning_tree::call_through_host": (torch.Tag.cudagraph_unsafe,),
+}
+FIELDS = len(Request._fields)
 
 
 def _schema() -> str:
@@ -38,11 +45,14 @@ def _padded(results: list[Tensor]) -> tuple[Tensor, ...]:
     return (*results, *(results[0].new_empty(0) for _ in range(MOST_RESULTS - len(results))))
 
 
-torch.library.define(NAME, _schema())
-torch.library.impl(NAME, "default", lambda *arguments: _padded(run(*unpacked(arguments))))
-torch.library.register_fake(NAME, lambda *arguments: _padded(empty_results(*unpacked(arguments))))
+for _name, _tags in TAGS.items():
+    torch.library.define(_name, _schema(), tags=_tags)
+    torch.library.impl(_name, "default", lambda *given: _padded(run(*unpacked(given))))
+    torch.library.register_fake(_name, lambda *given: _padded(empty_results(*unpacked(given))))
 
 
 def call(request: Request, arrays: Sequence[Tensor]) -> tuple[Tensor, ...]:
-    results = torch.ops.spanning_tree.call(*request, *arrays, *[None] * (MOST_INPUTS - len(arrays)))
+    ours = torch.ops.spanning_tree
+    operator = ours.call_through_host if goes_through_host(request, arrays[0]) else ours.call
+    results = operator(*request, *arrays, *[None] * (MOST_INPUTS - len(arrays)))
     return results[: len(request.results)]

@@ -94,6 +94,8 @@ class Centring(Staged):
             if chunk.from_root is not False:
                 is_root = self.single_root & chunk.from_root
                 rough = choose(is_root, lambda: _less_root(rough, root), lambda: rough)
+            if hasattr(self.parts, "with_rest"):  # A score that comes in two floats.
+                rough = self.parts.with_rest(rough, chunk, self.scores)
             if numbers.can_underflow or not narrowed:
                 return rough
             return choose(offsets.shrinking == 1, lambda: rough, lambda: self._narrowed(rough))

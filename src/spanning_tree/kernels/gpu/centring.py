@@ -1,93 +1,150 @@
-"""The offsets that keep a graph's weights near 1.
+"""Taking from scores all that no tree's probability depends on, exactly, and narrowing masks.
 
-Each word's scores are taken relative to its best one. With a single root child, the root is left
-out of that and gets an offset of its own, which gives its arc to one chosen `child` weight 1.
-Everything here is in the large units of `reals`.
+This is the method of `cpu.centring`, on the policy of `kernels.ranges`. Each word's scores are
+taken relative to its best. With a single root child, the root's get a further offset of their own.
+If even the likely trees have masks in them, each mask is replaced by a much smaller one.
+
+The gap is here that of log Z, which is near enough to that of the best tree.
 """
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import triton
 import triton.language as tl
 
-from .layout import ALL_WORDS, TILE, Graph, is_live
-from .reals import INFINITY, NAT, NATS_PER_UNIT
+from .. import ranges
+from .compilation import shared_with_cpu
+from .reals import INFINITY, NAT, NATS_PER_UNIT, Log, exact_sum, nearest_whole
+from .record import CENTRING, Record, arc_index, is_live
+from .sheet import Sheet, arcs_of, largest
 
-_UNRIVALLED = tl.constexpr(50)  # A lead in nats that all but settles the root's child.
+WIDE_GAP = tl.constexpr(ranges.WIDE_GAP * NAT.value)
+WIDEST_GAP = tl.constexpr(ranges.WIDEST_GAP * NAT.value)
+_MOST_MASKS_ON_A_PART = tl.constexpr(ranges.MOST_MASKS_ON_A_PART)
+_mask_room = shared_with_cpu(ranges.mask_room)
+
+
+class Centring(NamedTuple):
+    root_high: tl.tensor  # The root's own offset, or 0.
+    root_low: tl.tensor
+    mask: tl.tensor  # Its size, or 0 if the scores are not whole numbers of one.
+    narrow_mask: tl.tensor
+    shrinking: tl.tensor  # 1 if nothing is narrowed.
+    tame: tl.tensor
 
 
 @triton.jit
-def exact_sum(a: tl.tensor, b: tl.tensor) -> tl.tuple:
-    """a + b, and what rounding took from it."""
-    high = a + b
-    from_b = high - a
-    return high, (a - (high - from_b)) + (b - from_b)
+def save(record: Record, centring: Centring) -> None:
+    for i in tl.static_range(len(centring)):
+        tl.store(record.notes + CENTRING + i, centring[i])
 
 
 @triton.jit
-def read_scores(graph: Graph, head: tl.tensor, word: tl.tensor) -> tl.tensor:
-    """The live scores, and -inf for all others."""
-    scores = tl.load(
-        graph.scores + head * graph.nodes + word, is_live(graph, head, word), -INFINITY
+def saved(record: Record) -> Centring:
+    notes = [tl.load(record.notes + CENTRING + i) for i in (0, 1, 2, 3, 4, 5)]
+    return Centring(notes[0], notes[1], notes[2], notes[3], notes[4], notes[5])
+
+
+@triton.jit
+def find_offsets(record: Record, single_root: tl.tensor, width: tl.constexpr) -> tl.tuple:
+    """The centring, the word that most prefers the root, and the offsets' sum over any tree."""
+    row = tl.arange(0, width)
+    best = tl.load(record.bests + row + 1, row < record.words, 0.0)
+    root = tl.load(record.tops + arc_index(record, 0, row + 1), row < record.words, -INFINITY)
+    zero = tl.full((), 0, tl.float64)
+    root_high, root_low, child = zero, zero, -1
+    if single_root:
+        high, low = exact_sum(root, -best)
+        low = tl.where(root > -INFINITY, low, 0.0)
+        top = tl.max(high, 0)
+        root_low, child = tl.max(tl.where(high == top, low, -INFINITY), 0, return_indices=True)
+        root_high = tl.where(top > -INFINITY, top, 0.0)
+    of_tree = tl.sum(tl.where((row == child) & (row < record.words), root, best), 0)
+    return Centring(root_high, root_low, zero, zero, zero + 1, zero), child, of_tree
+
+
+@triton.jit
+def _masks_and_rest(score: Log, mask: tl.tensor) -> tl.tuple:
+    count = tl.where(mask > 0, nearest_whole(score[0] / mask), 0.0)
+    return count, (score[0] - count * mask) + score[1]
+
+
+@triton.jit
+def _rescaled(
+    score: Log, mask: tl.tensor, new_mask: tl.tensor, factor: tl.tensor, tame: tl.tensor
+) -> Log:
+    count, rest = _masks_and_rest(score, mask)
+    near = tl.minimum(tl.maximum(rest, -tame), tame)
+    return exact_sum(count * new_mask + (rest - near) * factor, near)
+
+
+@triton.jit
+def centred_top(record: Record, centring: Centring, head: tl.tensor, word: tl.tensor) -> Log:
+    """Some arcs' tops, centred and narrowed. What is not allowed gets `(-inf, 0)`."""
+    top = tl.load(
+        record.tops + arc_index(record, head, word), is_live(record, head, word), -INFINITY
     )
-    return scores.to(tl.float64) * NAT
+    high, low = exact_sum(top, -tl.load(record.bests + word, word <= record.words, 0.0))
+    high, lost = exact_sum(high, tl.where(head == 0, -centring.root_high, 0.0))
+    high, low = exact_sum(high, lost + (low - tl.where(head == 0, centring.root_low, 0.0)))
+    if centring.shrinking != 1:
+        high, low = _rescaled(
+            (high, low), centring.mask, centring.narrow_mask, centring.shrinking, centring.tame
+        )
+    return tl.where(top > -INFINITY, high, -INFINITY), tl.where(top > -INFINITY, low, 0.0)
 
 
 @triton.jit
-def find_bests(graph: Graph, bests: tl.tensor) -> tl.tensor:
-    """Store each word's best score. Say whether any live score is NaN or +inf."""
-    bad = tl.full((TILE,), 0, tl.int32)
-    left = 1
-    while left <= graph.words:
-        word, best = left + tl.arange(0, TILE), tl.full((TILE,), -INFINITY, tl.float64)
-        top = 0
-        while top <= graph.words:
-            head = top + tl.arange(0, TILE)[:, None]
-            scores = read_scores(graph, head, word[None, :])
-            bad |= tl.max(tl.where(scores < INFINITY, 0, 1), 0)
-            counted = (head > 0) | ~graph.single_root
-            best = tl.maximum(best, tl.max(tl.where(counted, scores, -INFINITY), 0))
-            top += TILE
-        tl.store(bests + word, best, word <= graph.words)
-        left += TILE
-    tl.debug_barrier()
-    return tl.max(bad, 0) > 0
+def centred(record: Record, centring: Centring, head: tl.tensor, word: tl.tensor) -> Log:
+    """The log of some arcs' weights."""
+    high, low = centred_top(record, centring, head, word)
+    return high, low + tl.load(record.rests + arc_index(record, head, word), high > -INFINITY, 0.0)
 
 
 @triton.jit
-def read_bests(graph: Graph, bests: tl.tensor, word: tl.tensor) -> tl.tensor:
-    """What is taken from each word's scores: its best, or 0 if it has none."""
-    best = tl.load(bests + word, (word > 0) & (word <= graph.words), 0.0)
-    return tl.where(best > -INFINITY, best, 0.0)
+def widened(centring: Centring, log_ratio: Log) -> tl.tensor:
+    """The log of a ratio of sums over trees, from what it is with narrowed scores."""
+    high, low = exact_sum(log_ratio[0], log_ratio[1])
+    if centring.shrinking != 1:
+        tame = tl.where(centring.mask > 0, centring.narrow_mask / 2, centring.tame)
+        high, low = _rescaled(
+            (high, low), centring.narrow_mask, centring.mask, 1 / centring.shrinking, tame
+        )
+    return high
 
 
 @triton.jit
-def root_preferences(graph: Graph, bests: tl.tensor) -> tl.tensor:
-    """How much each word prefers the root to its best other head: +inf if it has no other."""
-    word = 1 + tl.arange(0, ALL_WORDS)
-    from_root = read_scores(graph, 0, word)
-    best = tl.load(bests + word, word <= graph.words, 0.0)
-    return tl.where(from_root > -INFINITY, from_root - best, -INFINITY)
+def _mask_and_tame(record: Record, sheet: Sheet, centring: Centring, gap: tl.tensor) -> tl.tuple:
+    """Three passes find the largest score that can matter, the mask, and the largest rest."""
+    most, mask = tl.full((), 0, tl.float64), tl.full((), 0, tl.float64)
+    for stage in range(3):
+        extreme = tl.full((sheet.rows.shape[0], sheet.columns.shape[1]), -INFINITY, tl.float64)
+        for top in range(0, sheet.words, sheet.rows.shape[0]):
+            head, word = arcs_of(sheet, top + sheet.rows)
+            score = centred_top(record, centring, head, word)
+            size, rest = -score[0], tl.abs(_masks_and_rest(score, mask)[1])
+            is_masked = size * (_MOST_MASKS_ON_A_PART + 0.5) >= most
+            figure = tl.where(stage == 1, tl.where(is_masked, -size, -INFINITY), rest)
+            extreme = tl.maximum(extreme, tl.where(size <= 1.5 * gap, figure, -INFINITY))
+        found = largest(extreme)
+        most, mask = tl.where(stage == 1, most, found), tl.where(stage == 1, -found, mask)
+    return mask, most
 
 
 @triton.jit
-def centring_offsets(graph: Graph, bests: tl.tensor, child: tl.tensor) -> tl.tuple:
-    """The root's offset, the vector of the words' offsets, and their sum over any tree.
-
-    Then come what rounding takes from the root's offset when it is stored like the scores, and
-    the largest centred score of a root arc.
-    """
-    word = 1 + tl.arange(0, ALL_WORDS)
-    best, preferences = read_bests(graph, bests, word), root_preferences(graph, bests)
-    is_child = graph.single_root & (word == child)
-    shares = tl.where(is_child, read_scores(graph, 0, word), best)
-    preference = tl.sum(tl.where(is_child, preferences, 0.0), 0)
-    rival = tl.max(tl.where(is_child, -INFINITY, preferences), 0)
-    # For a certain child both choices centre alike, but one keeps a mask on its other heads out.
-    rivalled = preference < rival + _UNRIVALLED * NAT
-    stored = (preference * NATS_PER_UNIT).to(graph.scores.dtype.element_ty).to(tl.float64) * NAT
-    low = exact_sum(read_scores(graph, 0, child), -read_bests(graph, bests, child))[1]
-    rounding = tl.where(rivalled & graph.single_root, (preference - stored) + low, 0.0)
-    of_root, of_words = tl.where(rivalled, preference, 0.0), tl.where(rivalled, best, shares)
-    excess = tl.where(rivalled & graph.single_root, rival - preference, 0.0)
-    return of_root, of_words, tl.sum(shares, 0), rounding, excess
+def narrowed(sheet: Sheet, record: Record, centring: Centring, gap: tl.tensor) -> Centring:
+    """The centring for scores whose log Z is a wide `gap` below 0."""
+    mask, tame = _mask_and_tame(record, sheet, centring, gap)
+    room = _mask_room(record.words.to(tl.float64), tame * NATS_PER_UNIT) * NAT
+    is_masked = (room < mask) & (gap / mask * room <= WIDEST_GAP)
+    shrinking = tl.where(gap > WIDEST_GAP, WIDEST_GAP / 10 / gap, 1.0)
+    return Centring(
+        centring.root_high,
+        centring.root_low,
+        tl.where(is_masked, mask, 0.0),
+        tl.where(is_masked, room, 0.0),
+        tl.where(is_masked, room / mask, shrinking),
+        tl.where(is_masked, tame, WIDE_GAP),
+    )
