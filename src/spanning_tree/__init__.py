@@ -6,8 +6,7 @@ from .distributions.heads import is_projective, is_tree, to_adjacency
 from .distributions.labeled import LabeledTree, LabeledTrees
 from .distributions.no_tree import NoTreeError
 from .distributions.siblings import SiblingTrees
-
-SparseTrees = None
+from .distributions.sparse.trees import SparseTrees
 from .distributions.undirected import UndirectedTrees
 from .kernels.cpu.runtime.process import set_num_threads
 from .matrix_tree import matrix_tree_theorem

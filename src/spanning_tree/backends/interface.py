@@ -53,6 +53,10 @@ class Backend(abc.ABC):
         """A quick yes for the usual floats ("f") or indices ("i"), which need no conversion."""
         return False
 
+    def shared(self, holder: Any, name: str) -> Array:
+        """A NumPy array that an object computes once and keeps, as an input to `call`."""
+        return getattr(holder, name)
+
     def halved(self, array: Array) -> Array:
         """Half the array, by a step that any number of backward passes can go through."""
         return array / 2

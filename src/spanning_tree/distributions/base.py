@@ -70,6 +70,11 @@ class TreeSums(abc.ABC, Generic[ArrayT, TreeT]):
     def _comparable(self, other: Any) -> tuple[Self, Any]:
         """This distribution and `other` over one batch shape. Raises if `other` lacks its trees."""
 
+    @property
+    def _part_shape(self) -> tuple[int, ...]:
+        """The trailing axes of a user's scores."""
+        return tuple(self._scores.shape[-self._PART_AXES :])
+
     def _to_parts(self, values: Array) -> Array:
         """A user's value for each arc or edge, as the kernels take it."""
         return values
@@ -118,13 +123,21 @@ class TreeSums(abc.ABC, Generic[ArrayT, TreeT]):
             return self
         return self._mapped(lambda a, axes: xp.broadcast_to(a, (*shape, *a.shape[a.ndim - axes :])))
 
+    def _marked(self, scores: Array, parts: Array, mark: float) -> Array:
+        """The scores with -inf or NaN on some parts.
+
+        Adding keeps a NaN, and saves nothing that the first backward pass would free.
+        """
+        xp, device = self._backend.xp, self._backend.device_of(scores)
+        return scores + xp.where(parts, mark, xp.zeros((), dtype=scores.dtype, device=device))
+
     def _constant(self) -> Self:
         return self._with_scores(self._backend.constant(self._scores))
 
     def _per_part(self, name: str, values: Any) -> tuple[Self, Array]:
         """A user's array that is shaped like the scores, and this distribution, broadcast alike."""
         array = arguments.real_array(self._backend, name, values, self._scores)
-        rank, shape = self._PART_AXES, tuple(self.scores.shape)
+        rank, shape = self._PART_AXES, (*self.batch_shape, *self._part_shape)
         if tuple(array.shape[-rank:]) != shape[-rank:]:
             raise ValueError(
                 f"{name} has shape {tuple(array.shape)}, but must be shaped like the scores, {shape}."

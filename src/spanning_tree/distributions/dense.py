@@ -128,14 +128,6 @@ class DenseTrees(TreeDistribution[ArrayT, TreeT]):
         request = Request(operation, *self._family, "lengths", **options)
         return self._backend.call(request, (self._scores, self._as_words(self._lengths), *more))
 
-    def _marked(self, scores: Array, parts: Array, mark: float) -> Array:
-        """The scores with -inf or NaN on some parts.
-
-        Adding keeps a NaN, and saves nothing that the first backward pass would free.
-        """
-        xp, device = self._backend.xp, self._backend.device_of(scores)
-        return scores + xp.where(parts, mark, xp.zeros((), dtype=scores.dtype, device=device))
-
     def _comparable(self, other: Any) -> tuple[Self, Any]:
         (family, single_root), kind = self._family, type(other).__name__
         is_alike = isinstance(other, DenseTrees) and other._UNIT == self._UNIT

@@ -39,8 +39,10 @@ class _Arcs:
         return seen
 
 
-def unreachable(heads: Indices, dependents: Indices, nodes: int, root: int) -> Indices:
-    reached = _Arcs(heads, dependents, nodes).mark_reachable(root, np.zeros(nodes, bool))
+def unreachable(heads: Indices, dependents: Indices, nodes: int, roots: list[int]) -> Indices:
+    arcs, reached = _Arcs(heads, dependents, nodes), np.zeros(nodes, bool)
+    for root in roots:
+        arcs.mark_reachable(root, reached)
     return np.flatnonzero(~reached)
 
 
@@ -65,11 +67,15 @@ def listed(nodes: Sequence[Any]) -> str:
     return f"node{'s' * (len(nodes) > 1)} {named}{more}"
 
 
+def subject(item: tuple[int, ...]) -> str:
+    return f"Batch item {item[0] if len(item) == 1 else item}" if item else "The graph"
+
+
 def explain(allowed: Indices, single_root: bool, item: tuple[int, ...], root: str) -> NoTreeError:
     """The error for a graph whose arc h -> d exists where `allowed[h, d]`."""
     heads, dependents = np.nonzero(allowed)
     among_words = (heads > 0) & (dependents > 0)
-    if faulty := unreachable(heads, dependents, len(allowed), 0).tolist():
+    if faulty := unreachable(heads, dependents, len(allowed), [0]).tolist():
         cause = f"{root} cannot reach {listed(faulty)} through scores above -inf"
     else:
         faulty = sources(heads[among_words], dependents[among_words], len(allowed))[1:].tolist()
@@ -79,5 +85,4 @@ def explain(allowed: Indices, single_root: bool, item: tuple[int, ...], root: st
         )
         if not single_root or len(faulty) < 2:
             faulty, cause = [], "every tree that its scores allow has crossing arcs"
-    graph = f"Batch item {item[0] if len(item) == 1 else item}" if item else "The graph"
-    return NoTreeError(f"{graph} has no tree: {cause}.", item, faulty)
+    return NoTreeError(f"{subject(item)} has no tree: {cause}.", item, faulty)

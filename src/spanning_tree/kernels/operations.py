@@ -22,6 +22,7 @@ class Operation(NamedTuple):
     results: tuple[Role, ...]  # Only the first can have a derivative.
     derivative: Literal["smooth", "constant", "refused"]
     first_axes: int | None = None  # The first input's own axes, if it is not the scores.
+    needs_plan: bool = True  # Whether it eliminates a sparse graph.
 
     @property
     def draws(self) -> bool:
@@ -30,13 +31,14 @@ class Operation(NamedTuple):
 
 _VALUE, _PER_PART, _TREE = (roles.VALUE,), (roles.PER_PART,), (roles.GIVEN_TREE,)
 _OTHER, _SEEDS = (roles.OTHER, roles.OTHER_SUMMARY), (roles.SEEDS,)
-_TREES = roles.TREES, roles.STATUS
+_TREES, _BEST = (roles.TREES, roles.STATUS), (roles.BEST_TREE, roles.STATUS)
+_FACTOR, _MOMENTS = (roles.FACTOR,), (roles.PER_PART, roles.VARIANCE)
 
 OPERATIONS = {
     # The gradient of log Z is the marginals, and its derivative along f is the expectation of f.
     "log_partition": Operation("sums.partition:LogPartition", (), _VALUE, "smooth"),
     "log_prob": Operation("sums.partition:LogProb", _TREE, _VALUE, "smooth"),
-    "score": Operation("sums.partition:Score", _TREE, _VALUE, "smooth"),
+    "score": Operation("sums.partition:Score", _TREE, _VALUE, "smooth", needs_plan=False),
     # log Z less the offsets, with what the two likelihoods need to know of their `other`.
     "normaliser": Operation("sums.partition:Normaliser", (), (*_VALUE, roles.SUMMARY), "smooth"),
     "entropy": Operation("sums.information:Entropy", (), _VALUE, "smooth"),
@@ -47,10 +49,13 @@ OPERATIONS = {
     "log_resistances": Operation("sums.logarithms:LogResistances", (), _PER_PART, "smooth"),
     "max_marginals": Operation("sums.logarithms:MaxMarginals", (), _PER_PART, "refused"),
     # Moderate scores whose distribution is that of the given ones times a factor.
-    "tempered": Operation("sums.logarithms:Tempered", (roles.FACTOR,), _PER_PART, "constant"),
-    "best_tree": Operation("trees.tasks:BestTree", (), (roles.BEST_TREE, roles.STATUS), "constant"),
-    "top_k": Operation("trees.tasks:TopK", (), _TREES, "constant"),
+    "tempered": Operation("sums.logarithms:Tempered", _FACTOR, _PER_PART, "constant", needs_plan=False),
+    "best_tree": Operation("trees.tasks:BestTree", (), _BEST, "constant", needs_plan=False),
+    "top_k": Operation("trees.tasks:TopK", (), _TREES, "constant", needs_plan=False),
     "sample": Operation("trees.tasks:Sample", _SEEDS, _TREES, "constant"),
+    # Its factor is the budget of steps for each node.
+    "walk": Operation("trees.tasks:Walk", _SEEDS + _FACTOR, _TREES, "constant", needs_plan=False),
+    "estimates": Operation("sparse.estimates:Estimates", _TREE, _MOMENTS, "constant", needs_plan=False),
     "distinct": Operation("trees.tasks:Distinct", _SEEDS, (*_TREES, roles.KEYS), "constant"),
     "uniform": Operation("randomness:Uniform", _SEEDS, _PER_PART, "constant"),
     "is_tree": Operation("trees.checks:IsTree", (), (roles.STATUS,), "constant", first_axes=1),

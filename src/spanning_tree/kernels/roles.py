@@ -29,7 +29,7 @@ COTANGENT = Role("cotangent")  # Shaped like the result whose gradient is wanted
 DIRECTIONS = tuple(Role(f"direction {i}") for i in range(6))
 
 VALUE = Role("value", "values")
-PER_PART = Role("per part", "parts")
+PER_PART, VARIANCE = Role("per part", "parts"), Role("variance", "parts")
 SUMMARY = Role(
     "summary", "summary"
 )  # The centred log Z in two floats, and the gap that it crosses.

@@ -73,6 +73,13 @@ class _Torch(Backend):
 
         return traced_call(*request, *arrays)
 
+    def shared(self, holder: Any, name: str) -> Array:
+        if torch.compiler.is_compiling():
+            from .compiled import computed_beforehand
+
+            computed_beforehand(holder, name)
+        return torch.from_numpy(getattr(holder, name))
+
     def halved(self, array: Array) -> Array:
         # `array / 2` saves the 2 as a tensor, which the first backward pass frees.
         return torch.ops.aten.mul.Scalar(array, 0.5)

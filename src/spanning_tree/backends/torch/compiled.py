@@ -16,3 +16,9 @@ from .operator import unpacked
 def traced_call(*arguments: Any) -> Sequence[torch.Tensor]:
     """Run an operation, given the fields of a request and then the arrays."""
     return differentiable_call(*unpacked(arguments))
+
+
+@torch.compiler.assume_constant_result
+def computed_beforehand(holder: Any, name: str) -> bool:
+    """Fill a cache by running untraced code, so that the tracer only has to read it."""
+    return getattr(holder, name) is not None

@@ -159,7 +159,8 @@ _MOST_PLANS = 4096
 
 def run_on_cpu(request: Request, inputs: Sequence[Any], lent_threads: int = 0) -> list[Any]:
     """Allocate the results of a request on NumPy arrays, and compute them."""
-    key = request, *[(array.shape, array.itemsize) for array in inputs]
+    # A last axis follows from the scores, or else is a sparse graph's and changes nothing.
+    key = request, inputs[0].shape, *[(array.shape[:-1], array.itemsize) for array in inputs]
     if (plan := _plans.get(key)) is None:
         if len(_plans) >= _MOST_PLANS:
             _plans.clear()

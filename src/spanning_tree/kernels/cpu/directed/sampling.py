@@ -1,4 +1,8 @@
-"""Exact independent samples of a dense graph: by `trees.walk` if that is quick, else by insertion."""
+"""Exact independent samples of a dense graph: by `trees.walk` if that is quick, else by insertion.
+
+A single root child is drawn first, and is kept across that switch, since how long the walk takes
+depends on it.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +10,7 @@ import dataclasses
 from typing import Any
 
 from ..graph import Graph
-from ..randomness import bisect
+from ..randomness import bisect, uniform
 from ..runtime.call import Call
 from ..runtime.workspace import Arena
 from ..simd.control import Variable, repeat_while, span, when
@@ -82,17 +86,17 @@ class Sampler(Staged):
         )
 
     def _walk(
-        self, factors: Factors, room: tuple[Any, ...], stream: Pointer, root_stream: Pointer
+        self, call: Call, factors: Factors, room: tuple[Any, ...], stream: Pointer, root_stream: Pointer
     ) -> Vector:
         (_, tree, trail), nodes, sums = room, factors.nodes, self.sums
         tree.fill(nodes, UNDECIDED)
         with when(factors.single_root & (nodes > 1)):
             tree[factors.swapped(root_child(factors, root_stream))] = 0
 
-        def head_at(word: Vector, fraction: Vector) -> Vector:
-            return bisect(sums.entries.start + word, sums.stride, nodes, fraction)
+        def step(word: Vector) -> Vector:
+            return bisect(sums.entries.start + word, sums.stride, nodes, uniform(stream))
 
-        return walk(tree, trail, nodes, self.steps[0], stream, head_at, lambda head: head)
+        return walk(call, (tree, trail), nodes, self.steps[0], step, lambda head: head)[0]
 
     def draw(self, graph: Graph, room: tuple[Any, ...], stream: Pointer) -> Pointer:
         (insertion, tree, _), factors = room, Factors.of(graph, self.room)
@@ -100,7 +104,7 @@ class Sampler(Staged):
         root_streams.fill(2, stream[0] ^ _ROOT_STREAM)
         if graph.numbers.can_underflow:
             with when(self.steps[0] > 0):
-                is_drawn.value = self._walk(factors, room, stream, root_streams)
+                is_drawn.value = self._walk(graph.call, factors, room, stream, root_streams)
         with when(~is_drawn.value):
             insertion.draw(
                 factors, _Forest(insertion.heads), factors.nodes, (stream, root_streams + 1)

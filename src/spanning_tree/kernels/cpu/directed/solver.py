@@ -107,14 +107,14 @@ class Solver(Staged):
 
     @staticmethod
     def lay_out(
-        arena: Arena, call: Call, nodes: Vector, numbers: NumberType, graphs: int, with_seeds: Any
+        arena: Arena, call: Call, nodes: Vector, numbers: NumberType, graphs: int, goal: Goal
     ) -> Solver:
         size, lanes = maximum(nodes, LEAST_SIZE), numbers.lanes
         area = ((size + (lanes - 1)) & -lanes) * row_stride(size, lanes // graphs) + lanes
-        seeded = None if with_seeds is False else where(with_seeds, area, 0)
+        seeded = None if goal.seeds is False else where(goal.seeds, area, 0)
         areas = area, seeded, *((area, seeded) if graphs > 1 else (None, None))
         matrices: Any = [None if a is None else arena.numbers(numbers, a, graphs) for a in areas]
-        room = halving.take_room(arena, numbers, graphs, size, with_seeds)
+        room = halving.take_room(arena, numbers, graphs, size, goal.seeds)
         return Solver(*matrices, arena.numbers(numbers, size, graphs), room)  # type: ignore[call-arg]
 
     def _exchange(

@@ -72,9 +72,9 @@ class Solver(Staged):
         nodes: Vector,
         numbers: NumberType,
         graphs: int,
-        with_seeds: Any,
+        goal: Goal,
     ) -> Solver:
-        numbers = numbers.of_order(numbers.order + (with_seeds is not False))
+        numbers = numbers.of_order(numbers.order + (goal.seeds is not False))
         return cls(
             take_items(arena, numbers, nodes),
             take_items(arena, numbers, nodes),

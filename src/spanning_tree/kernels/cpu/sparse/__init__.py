@@ -1,1 +1,1 @@
-"""Kernels for large sparse graphs."""
+"""Kernels for large sparse graphs. Each component of each batch item is solved by itself."""

@@ -1,131 +1,186 @@
-"""Exact samples from a sparse graph: Wilson's walk, or `dissection` if that gets stuck.
-
-As in `directed.sampling`, a walk that runs out of steps is thrown away without bias.
-"""
+"""Exact samples of a sparse graph from its factors, by `trees.insertion`."""
 
 from __future__ import annotations
 
-import numpy as np
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
 
-from ... import gaps
-from ..randomness import option_at, uniform
-from ..runtime.compilation import Array, Kernel, routine
-from ..runtime.team import cancelled, current_item, join, next_item, workplace
-from ..runtime.threads import run
-from ..simd.exponential import exp
-from ..simd.memory import Pointer, integers_at, pointer
-from .best_tree import best_tree
-from .dissection import Dissection
-from .graph import ROOT_HEAD, Graph, group_by, run_alone
-from .inference import infer
+from ... import ranges, roles
+from ...status import TOO_SLOW
+from ..graph import Graph
+from ..parts.edges import EdgeParts
+from ..randomness import bisect
+from ..runtime.call import Call
+from ..runtime.workspace import Arena
+from ..simd.control import Variable, choose, outlined, repeat_while, span, when
+from ..simd.memory import Pointer
+from ..simd.numbers import Number, NumberType
+from ..simd.staging import Staged
+from ..simd.vector import Vector, as_register, index, maximum, minimum, where
+from ..trees.insertion import DIRECT, Insertion, Scan
+from ..trees.walk import UNDECIDED, walk
+from .link_cut import Forest
+from .multifrontal import Factorisation, factoring_cost, factorise
+from .structure import Front, plan_of
 
-_STEPS_PER_WORD = 1000  # A fraction of what dissection costs.
+@dataclasses.dataclass(frozen=True)
+class _Factors(Staged):
+    """A factorisation as `Insertion` reads it, with nodes named by their positions."""
 
+    work: Factorisation
+    graph: Graph
+    cells: Pointer  # For each word: the cell of its arc, once that is direct.
 
-@Kernel
-def _tabulate(board: Array, member: int, space: Array, starts: Array, sums: Array) -> None:
-    """Turn each word's scores into running sums of weights."""
-    for word in range(len(starts) - 1):
-        own, best, running = sums[starts[word] : starts[word + 1]], -np.inf, 0.0
-        for score in own:
-            best = max(best, score)
-        for i in range(len(own)):
-            running += exp(own[i] - best, 0.0) if own[i] > -np.inf else 0.0
-            own[i] = running
+    @property
+    def numbers(self) -> NumberType:
+        return self.work.numbers
 
+    @property
+    def single_root(self) -> Vector:
+        return self.graph.call.program.single_root != 0
 
-@routine
-def _pick(sums: Pointer, count: int, fraction: float) -> int:
-    """Try first what equal weights would give: the processor can follow it before `sums` arrive."""
-    target, guess = fraction * sums[count - 1], min(int(fraction * count), count - 1)
-    if (sums[max(guess - 1, 0)] * (guess > 0) <= target) & (target < sums[guess]):
-        return guess
-    return option_at(sums, count, fraction)
+    def place(self, position: Vector) -> Vector:
+        parts = self.graph.parts
+        return parts.first_node + parts.component * int(self.work.directed) + position
 
+    def home(self, position: Vector) -> tuple[Front, Vector]:
+        """A word's own front, and its slot there."""
+        front = Front(self.graph.call, plan_of(self.graph.call).fronts[self.place(position)])
+        return front, front.kept + position - front.members[front.kept]
 
-@Kernel
-def _walk(
-    board: Array,
-    member: int,
-    space: Array,
-    starts: Array,
-    heads: Array,
-    sums: Array,
-    first_arcs: Array,
-    first_words: Array,
-    streams: Array,
-    patience: int,
-    trees: Array,
-    stuck: Array,
-) -> None:
-    """Walk each sample, which begins with its first arc if that is not -1."""
-    team, words = join(board, member), len(starts) - 1
-    trail = integers_at(workplace(team, space))
-    while next_item(team):
-        sample = current_item(team)
-        tree, stream, steps = trees[sample], pointer(streams[sample:]), patience
-        tree[:], stuck[sample] = -1, False
-        if first_arcs[sample] >= 0:
-            tree[first_words[sample]] = first_arcs[sample]
-        for start in range(words):
-            word = start
-            while word != ROOT_HEAD and tree[word] < 0 and steps > 0:
-                first = starts[word]
-                choice = _pick(pointer(sums) + first, starts[word + 1] - first, uniform(stream))
-                trail[word] = first + choice
-                word, steps = heads[first + choice], 0 if cancelled(team) else steps - 1
-            if word != ROOT_HEAD and tree[word] < 0:
-                stuck[sample] = True
-                break
-            word = start
-            while word != ROOT_HEAD and tree[word] < 0:
-                tree[word] = trail[word]
-                word = heads[trail[word]]
+    def heads(self, word: Vector) -> Iterator[tuple[Vector, Number]]:
+        front, slot = self.home(word)
+        members, chances = front.members, front.own_rows(self.work.factors)[slot]
+        for head in span(slot):
+            yield members[head], chances[head]
+
+    def weight(self, front: Front, dependent: Vector, via: Vector) -> Number:
+        """That of an arc to one of a front's own words, as it was when that word was removed."""
+        rows = front.own_rows(self.work.factors)
+        if not self.work.directed:
+            return rows[via, dependent] * rows[via, via].reciprocal()
+        row = where(
+            dependent < front.kept, front.own_columns(self.work.factors)[dependent], rows[dependent]
+        )
+        return row[via]
+
+    def draw_detour(self, word: Vector, head: Vector, fraction: Vector) -> Vector:
+        return _draw_detour(self, word, head, fraction)
 
 
-def _walk_samples(
-    graph: Graph, starts: Array, scores: Array, first_arcs: Array, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """The trees, and which got stuck. If the first few all do, the rest count as stuck too."""
-    sums, words, total = scores.copy(), graph.words, len(first_arcs)
-    run_alone(_tabulate, 10 * len(sums), starts, sums)
-    trees, stuck = np.empty((total, words), np.int64), np.ones(total, np.bool_)
-    streams, done = rng.integers(-(2**63), 2**63, total), 0
-    while done < total:
-        part = slice(done, 8 * done + 2)
-        firsts = first_arcs[part]
-        inputs = starts, graph.heads, sums, firsts, graph.dependents[firsts], streams[part]
-        arguments = *inputs, _STEPS_PER_WORD * words, trees[part], stuck[part]
-        run(_walk, len(firsts), 200 * len(firsts) * words, 8 * words, arguments)
-        done = total if stuck[part].all() else part.stop
-    return trees, stuck
+def _slot_of(front: Front, position: Vector) -> Vector:
+    """Its slot if it is in the front, and otherwise the last that has a lower position."""
+    members, low, left = front.members, Variable(0), Variable(front.size)
+    with repeat_while(lambda: left.value > 1):
+        half = left.value // 2
+        low.value += where(members[low.value + half] <= position, half, 0)
+        left.value -= half
+    return low.value
 
 
-def _centred(graph: Graph, starts: Array, scores: Array) -> Array:
-    """Scores of the same distribution, with no offsets and no gaps too wide to sum over."""
-    centred = scores - np.maximum.reduceat(scores, starts[:-1])[graph.dependents]
-    best = centred[best_tree(graph, centred)].sum()
-    return gaps.narrowed(centred, best) if best < -gaps.WIDEST else centred
+def _direct_terms(factors: _Factors, word: Vector, head: Vector) -> Iterator[tuple[Vector, Number]]:
+    """The edges between two nodes, each as -2 less its cell."""
+    work, graph, plan, later = (
+        factors.work,
+        factors.graph,
+        plan_of(factors.graph.call),
+        maximum(word, head),
+    )
+    # The reference word's arcs may have been listed under its own position.
+    lists = where(factors.single_root & ((word == 1) | (head == 1)), 2, 1) if work.directed else 1
+    for turn in span(lists):
+        owner = where(turn == 0, later, work.stand_in(graph)[0]) if work.directed else later
+        front, places = factors.home(owner)[0], plan.word_cell_starts + factors.place(owner)
+        wanted = (word, head) if work.directed else (later, minimum(word, head))
+        for cell, row, column in work.cells(graph, front, (places[0], places[1])):
+            with when((front.members[row] == wanted[0]) & (front.members[column] == wanted[1])):
+                yield -2 - cell, graph.weights[cell]
 
 
-@np.errstate(all="ignore")
-def sample(graph: Graph, scores: Array, count: int, rng: np.random.Generator) -> Array:
-    """Each word's arc in each of `count` samples, from a graph that has a tree."""
-    if graph.words == 0:
-        return np.empty((count, 0), np.int64)
-    starts, order = group_by(graph.dependents, graph.words)
-    graph = graph._replace(heads=graph.heads[order], dependents=graph.dependents[order])
-    scores, first_arcs = scores[order], np.full(count, -1)
-    if graph.single_root:
-        root_arcs = np.flatnonzero(graph.heads == ROOT_HEAD)
-        chances = infer(graph, scores, True)[1][root_arcs]
-        first_arcs = rng.choice(root_arcs, count, p=chances / chances.sum())
-        graph, scores[root_arcs] = graph._replace(single_root=False), -np.inf
+def _detours(factors: _Factors, word: Vector, head: Vector) -> Iterator[tuple[Vector, Number]]:
+    """Each word that was removed before both, and the weight of the way through it."""
+    call, plan, later = factors.graph.call, plan_of(factors.graph.call), maximum(word, head)
+    rows, fronts = (
+        plan.row_starts + factors.place(later),
+        plan.front_starts + factors.graph.parts.component,
+    )
+    is_shared = (later == 1) & factors.work.directed  # Then it is in every front.
+    first, stop = where(is_shared, (fronts[0] + 1, fronts[1] - 1), (rows[0], rows[1]))
+    for row in span(first - 1, stop + is_shared.to("int64")):
+        is_home = (row < first) & ~is_shared
+        number = choose(
+            is_shared,
+            lambda: row,
+            lambda: where(is_home, factors.home(later)[0].number, plan.row_fronts[row]),
+        )  # noqa: B023
+        front = Front(call, number)
+        slots = [_slot_of(front, node) for node in (word, head)]
+        with when((front.members[slots[0]] == word) & (front.members[slots[1]] == head)):
+            chances = front.own_rows(factors.work.factors)
+            for via in span(maximum(front.kept, maximum(*slots) + 1), front.size):
+                yield (
+                    front.members[via],
+                    factors.weight(front, slots[0], via) * chances[via, slots[1]],
+                )
 
-    trees, stuck = _walk_samples(graph, starts, scores, first_arcs, rng)
-    for first in sorted(set(first_arcs[stuck].tolist())):
-        given, samples = scores.copy(), np.flatnonzero(stuck & (first_arcs == first))
-        if first >= 0:
-            given[graph.dependents == graph.dependents[first]], given[first] = -np.inf, 0
-        trees[samples] = Dissection(graph, _centred(graph, starts, given)).sample(len(samples), rng)
-    return order[trees]
+
+@outlined
+def _draw_detour(factors: _Factors, word: Vector, head: Vector, fraction: Vector) -> Vector:
+    front, slot = factors.home(maximum(word, head))
+    other, rows = _slot_of(front, minimum(word, head)), front.own_rows(factors.work.factors)
+    whole = choose(
+        head < word,
+        lambda: rows[slot, other] * rows[slot, slot].reciprocal(),
+        lambda: factors.weight(front, other, slot),
+    )
+    scan = Scan(fraction, whole)
+    for terms in (_direct_terms, _detours):
+        with when(scan.left.value >= 0):
+            for option, weight in terms(factors, word, head):
+                scan.consider(option, weight)
+    factors.cells[word] = -2 - scan.choice.value
+    return maximum(scan.choice.value, DIRECT)
+
+
+@dataclasses.dataclass(frozen=True)
+class Sampler(Staged):
+    work: Factorisation
+
+    DIRECTED = False
+
+    @staticmethod
+    def cost(call: Call, unit: Vector, nodes: Vector, count: Vector) -> Vector:
+        return factoring_cost(call, unit) + nodes * count * 1000.0
+
+    @classmethod
+    def lay_out(cls, arena: Arena, call: Call, nodes: Vector, numbers: NumberType) -> Sampler:
+        return cls(Factorisation.lay_out(arena, call, numbers, cls.DIRECTED, True))
+
+    def prepare(self, graph: Graph, count: Vector) -> Vector:
+        factorise(self.work, graph, as_register(True))
+        return graph.parts.nodes * 1000.0
+
+    def lay_out_draws(self, arena: Arena, graph: Graph) -> tuple[Any, ...]:
+        count = graph.parts.nodes + 1
+        return (
+            Insertion.lay_out(arena, count),
+            Forest.lay_out(arena, count),
+            arena.take("int64", count),
+            arena.take("int64", count),
+        )
+
+    def draw(self, graph: Graph, room: tuple[Any, ...], stream: Pointer) -> Pointer:
+        (insertion, forest, cells, tree), parts = room, graph.parts
+        count, positions = (
+            parts.nodes + int(self.DIRECTED),
+            plan_of(graph.call).positions + parts.first_node,
+        )
+        forest.clear(count)
+        insertion.draw(_Factors(self.work, graph, cells), forest, count, (stream, stream))
+        moved = self.work.stand_in(graph)[0] if self.DIRECTED else index(1)
+        for word in span(1, parts.nodes):
+            tree[word] = 2 * (
+                parts.first_cell + cells[where(positions[word] == moved, 1, positions[word])]
+            )
+        return tree

@@ -79,6 +79,11 @@ class Sum(Task):
     def needs(self) -> Needs:
         raise NotImplementedError
 
+    @property
+    def always_differentiates(self) -> bool:
+        """Whether even its value needs the gradient of log Z."""
+        return True
+
     def run(self, work: Work) -> None:
         raise NotImplementedError
 
@@ -138,6 +143,11 @@ class _Setup:
         numbers = sum(1 << number for number, task in enumerate(self.bundle) if task.needs.seeds)
         return bool(numbers) and (as_register(numbers) >> call.program.task) & 1 != 0
 
+    def _may_need_gradient(self, call: Call) -> Vector:
+        numbers = sum(1 << n for n, task in enumerate(self.bundle) if task.always_differentiates)
+        is_always = (as_register(numbers) >> call.program.task) & 1 != 0
+        return is_always | call[roles.PER_PART].is_present
+
     def lay_out(self, arena: Arena, call: Call, size: Vector) -> tuple[Any, ...]:
         numbers, algorithms, parts = (
             self.rung.numbers,
@@ -148,11 +158,9 @@ class _Setup:
         room = Room.lay_out(arena, parts, call, size, numbers, graphs, self.needs, seeded)
         solver = decoder = None
         if self.bundle[0].USES_SOLVER:
-            solver = (
-                self.bundle[0]
-                .solver_of(algorithms)
-                .lay_out(arena, call, size, numbers, graphs, seeded)
-            )
+            goal = Goal(self._may_need_gradient(call), seeded)
+            kind = self.bundle[0].solver_of(algorithms)
+            solver = kind.lay_out(arena, call, size, numbers, graphs, goal)
         if not numbers.can_underflow:
             decoder = algorithms.Decoder.lay_out(arena, call, size)
         return room, solver, decoder, arena.take("int64", 3 * size)

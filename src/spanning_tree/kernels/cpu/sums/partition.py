@@ -11,6 +11,7 @@ from ...families import Family
 from ...status import BAD_INPUT, FOUND
 from ..graph import Graph, Needs, Weighed
 from ..parts.base import Chunk
+from ..runtime.call import Call
 from ..simd.control import Variable, outlined, span, when
 from ..simd.exponential import Precise
 from ..simd.memory import Pointer
@@ -29,16 +30,20 @@ class LogPartition(Sum):
         own = self.own_directions
         return Needs(roles.DIRECTIONS[: self.directions], own[1:], True, bool(own))
 
-    def _solved(self, work: Work, always: bool = False) -> Iterator[tuple[Graph, Any, Any]]:
+    @property
+    def always_differentiates(self) -> bool:
+        return self.directions > 0
+
+    def _floor(self, call: Call) -> Any:
+        is_log_z = call[roles.VALUE].is_present & (not self.is_value)
+        return [where(is_log_z, *pair) for pair in zip(ranges.ABSOLUTE, ranges.RELATIVE)]
+
+    def _solved(self, work: Work) -> Iterator[tuple[Graph, Any, Any]]:
         """Each graph, with the gradient of its log Z over some scale, and that scale."""
         call = work.call
         if not self.own_directions:
-            is_log_z = call[roles.VALUE].is_present & (not self.is_value)
-            floor = [where(is_log_z, *pair) for pair in zip(ranges.ABSOLUTE, ranges.RELATIVE)]
-            floor = list(ranges.AVERAGED) if always else floor
-            for graph in work.solve(
-                floor, call[roles.PER_PART].is_present | (self.is_value or always)
-            ):
+            has_gradient = call[roles.PER_PART].is_present | self.always_differentiates
+            for graph in work.solve(self._floor(call), has_gradient):
                 yield graph, marginal, as_register(1.0)
             return
 
@@ -60,8 +65,8 @@ class LogPartition(Sum):
     def _write_value(self, graph: Graph) -> None:
         value_at(graph, roles.VALUE).store(graph.centring.true_log_z(graph.notes.log_z))
 
-    def run(self, work: Work, always: bool = False) -> None:
-        for graph, gradient, scale in self._solved(work, always):
+    def run(self, work: Work) -> None:
+        for graph, gradient, scale in self._solved(work):
             with when(work.call[roles.PER_PART].is_present | self.is_value):
                 product = report(self, graph, gradient, scale * cotangent_of(graph))
                 if self.is_value:
@@ -75,9 +80,10 @@ class Normaliser(LogPartition):
     """It is solved just as a likelihood is, so that KL between equal distributions is exactly 0."""
 
     NO_TREE_VALUE = 0.0
+    always_differentiates = True
 
-    def run(self, work: Work, always: bool = True) -> None:
-        super().run(work, always)
+    def _floor(self, call: Call) -> Any:
+        return ranges.AVERAGED
 
     def _write_value(self, graph: Graph) -> None:
         centring, log_z = graph.centring, graph.notes.log_z
@@ -180,6 +186,6 @@ class LogProb(LogPartition, Score):
         # Only rounding could put a tree's score above log Z.
         return minimum(graph.centring.widened(centred - graph.notes.log_z).high, 0)
 
-    def run(self, work: Work, always: bool = False) -> None:
+    def run(self, work: Work) -> None:
         for graph, gradient, scale in self._solved(work):
             self._finish(work, graph, gradient, scale)

@@ -29,24 +29,35 @@ DIRECT = _NONE = -1
 _TRIES = 3  # Of a head that turns out to be a descendant, before all heads are tested.
 
 
+class Scan:
+    """Goes through options for the one that lies this `fraction` of the way through their weights."""
+
+    def __init__(self, fraction: Vector, whole: Number) -> None:
+        self._inverse = whole.normalised().reciprocal()
+        self.left, self.choice = Variable(fraction), Variable(_NONE)
+
+    def consider(self, option: Vector, weight: Number) -> None:
+        share = (weight * self._inverse).rounded()
+        self.choice.value = where((self.left.value >= 0) & (share > 0), option, self.choice.value)
+        self.left.value -= share
+
+
 def pick(
     options: Callable[[], Iterator[tuple[Vector, Number]]],
     numbers: NumberType,
     fraction: Vector,
     whole: Any = None,
 ) -> Vector:
-    """The option that lies this `fraction` of the way through the weights, whose sum is `whole`."""
+    """The choice of a `Scan`. `whole` is the sum of the weights, if that is known."""
     if whole is None:
         summed = Variable(numbers.of(0))
         for _, weight in options():
             summed.value += weight
         whole = summed.value
-    inverse, left, choice = whole.normalised().reciprocal(), Variable(fraction), Variable(_NONE)
+    scan = Scan(fraction, whole)
     for option, weight in options():
-        share = (weight * inverse).rounded()
-        choice.value = where((left.value >= 0) & (share > 0), option, choice.value)
-        left.value -= share
-    return choice.value
+        scan.consider(option, weight)
+    return scan.choice.value
 
 
 @dataclasses.dataclass(frozen=True)

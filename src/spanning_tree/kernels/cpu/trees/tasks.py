@@ -202,31 +202,42 @@ def _judge(graph: Graph, floor: float) -> None:
 class Sample(_TreeTask):
     NUMBERS = FLOAT64, WIDE
 
+    def _sampler(self, algorithms: Any) -> Any:
+        return algorithms.Sampler
+
     def cost(self, algorithms: Any, call: Call, unit: Vector, size: Vector) -> Vector:
-        return algorithms.Sampler.cost(call, unit, size, _count(call))
+        return self._sampler(algorithms).cost(call, unit, size, _count(call))
 
     def lay_out(
         self, arena: Arena, call: Call, size: Vector, family: Family, numbers: NumberType
     ) -> Any:
-        return algorithms_of(family).Sampler.lay_out(arena, call, size, numbers)
+        return self._sampler(algorithms_of(family)).lay_out(arena, call, size, numbers)
 
     def run(self, graph: Graph, decoder: Any, memory: Any) -> None:
         count = _count(graph.call)
         cost = memory.prepare(graph, count)
         _judge(graph, ranges.ABSOLUTE.float64)
         with when(graph.notes.status == FOUND):
-            in_parallel(graph.call, count, cost * count, _draw, (graph, memory), _lay_out_draws)
+            arguments = graph, memory
+            in_parallel(graph.call, count, cost * count, self._draw, arguments, _lay_out_draws)
+
+    def _draw(self, number: Vector, memory: tuple[Any, ...], graph: Graph, sampler: Any) -> None:
+        (room, labeler), parts, purpose = memory, graph.parts, isinstance(self, Walk)
+        stream = new_stream(graph.call, parts.item, 2 * parts.component + int(purpose), number)
+        heads = sampler.draw(graph, room, stream)
+        _write(parts, number, heads, labeler and labeler.drawn(graph, heads, stream))
+
+
+class Walk(Sample):
+    """Samples of a sparse graph that has no plan. Its status may be TOO_SLOW."""
+
+    NUMBERS = (FLOAT64,)
+
+    def _sampler(self, algorithms: Any) -> Any:
+        return algorithms.Walker
 
 
 def _lay_out_draws(arena: Arena, graph: Graph, sampler: Any) -> tuple[Any, ...]:
-    labeler = (
-        Labeler.lay_out(arena, graph.call, graph.parts.nodes) if graph.parts.SHARES_CELLS else None
-    )
+    is_labeled, nodes = graph.parts.SHARES_CELLS, graph.parts.nodes
+    labeler = Labeler.lay_out(arena, graph.call, nodes) if is_labeled else None
     return sampler.lay_out_draws(arena, graph), labeler
-
-
-def _draw(number: Vector, memory: tuple[Any, ...], graph: Graph, sampler: Any) -> None:
-    (room, labeler), parts = memory, graph.parts
-    stream = new_stream(graph.call, parts.item, parts.component, number)
-    heads = sampler.draw(graph, room, stream)
-    _write(parts, number, heads, labeler and labeler.drawn(graph, heads, stream))

@@ -1,0 +1,1 @@
+"""What is worked out once for a sparse graph, whatever its scores. Python calls these directly."""
