@@ -18,12 +18,8 @@ from .. import arguments
 from ..annotations import ArrayT
 from ..base import Parts, formula
 from ..decoding import TreeDistribution
-from . import failures
+from . import failures, sampling
 from .edge_list import EdgeList, check_indices
-
-# A walk gives way to an elimination once it has cost about as much.
-_LEAST_PATIENCE = 60  # Steps for each node.
-_MULTIPLY_ADDS_IN_A_STEP, _MOST_STEPS = 200, 3e9
 
 
 class EdgeTrees(TreeDistribution[ArrayT, ArrayT]):
@@ -229,44 +225,9 @@ class EdgeTrees(TreeDistribution[ArrayT, ArrayT]):
         least = costs._on_trees("score", costs._call("best_tree")[:1])
         return xp.where(least > -len(required), math.inf, surprise)
 
-    def _samplers(self, seeds: Array, count: int) -> Iterator[Callable[[Self], Sequence[Array]]]:
-        """Each is for the graphs that those before it were too slow on. The first needs no plan."""
-
-        def walk(patience: float, trees: Self) -> Sequence[Array]:
-            device = self._backend.device_of(seeds)
-            factors = self._backend.xp.full(self.batch_shape, patience, dtype=self._scores.dtype, device=device)
-            return trees._call("walk", seeds, factors, tree_count=count)
-
-        yield functools.partial(walk, _LEAST_PATIENCE)
-        skeleton = self._graph.skeleton
-        steps = skeleton.forecast.multiply_adds / _MULTIPLY_ADDS_IN_A_STEP / count
-        patience = (steps if skeleton.fits else _MOST_STEPS) / self._graph.nodes
-        if patience > 3 * _LEAST_PATIENCE:
-            yield functools.partial(walk, patience)
-        if skeleton.fits:
-            yield lambda trees: trees._call("sample", seeds, tree_count=count)
-
     @formula
     def _draw(self, seeds: Array, count: int) -> Sequence[Array]:
-        xp, constant, trees, statuses = self._backend.xp, self._constant(), None, None
-        for sampler in self._samplers(seeds, count):
-            if statuses is None:
-                trees, statuses = sampler(constant)
-                if not self._is_done(statuses) and not self._surely_has_trees():
-                    found = constant._call("best_tree")[1]  # A walk cannot tell that there is none.
-                    statuses = xp.where(xp.any(found != FOUND, axis=-1, keepdims=True), found, statuses)
-            else:
-                is_slow = xp.any(statuses == TOO_SLOW, axis=-1, keepdims=True)
-                again = sampler(self._with_scores(xp.where(is_slow, constant._scores, math.nan)))
-                trees = xp.where(is_slow[..., None], again[0], trees)
-                statuses = xp.where(is_slow, again[1], statuses)
-            if self._is_done(statuses):
-                break
-        return trees, statuses
-
-    def _is_done(self, statuses: Array) -> bool:
-        seen = self._backend.values(statuses, wait=True)
-        return seen is not None and TOO_SLOW not in seen
+        return sampling.draw(self._constant(), seeds, count)
 
 
 def _restore(cls: type[EdgeTrees[Any]], graph: EdgeList, scores: Array) -> Any:

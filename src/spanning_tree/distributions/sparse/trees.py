@@ -14,13 +14,12 @@ from ...backends.interface import Array
 from .. import arguments
 from ..annotations import ArrayT, Integers, Lists, Rng, Values
 from ..base import formula
-from . import conversions
+from . import conversions, sampling
 from .calls import EdgeTrees
 from .conditions import conditioned
 from .edge_list import EdgeList, check_indices, on_host
 from .resistance import resistances
 
-_SAMPLES_AT_ONCE, _EDGES_AT_ONCE = 32, 1 << 22  # Whichever is more.
 
 
 class SparseTrees(EdgeTrees[ArrayT]):
@@ -329,17 +328,5 @@ class SparseTrees(EdgeTrees[ArrayT]):
         >>> estimates.round(2), bool(errors.max() < 0.002)
         (array([0.8, 0.6, 0.6]), True)
         """
-        xp, samples, trees = self._backend.xp, arguments.count("samples", samples, 1), self._constant()
-        seeds, mean, spread = self._seeds(rng), 0.0, 0.0
-        step = max(_EDGES_AT_ONCE // (math.prod(self.batch_shape) * self._graph.nodes + 1), _SAMPLES_AT_ONCE)
-        for turn, done in enumerate(range(0, samples, step)):
-            count = min(step, samples - done)
-            drawn, statuses = trees._draw(xp.concat([seeds[..., :1] ^ turn, seeds[..., 1:]], axis=-1), count)
-            self._require_trees(statuses, True)
-            own_mean, variance = trees._call("estimates", drawn)
-            shift, share = own_mean - mean, count / (done + count)
-            mean, spread = mean + shift * share, spread + count * variance + shift**2 * (done * share)
-        estimates = self._from_parts(mean).clip(0, 1)
-        # The second term is for events too rare to have been seen.
-        variance = self._from_parts(spread) / max(samples - 1, 1) + estimates * (1 - estimates) * (4 / samples)
-        return estimates, xp.sqrt(variance / samples)
+        samples = arguments.count("samples", samples, least=1)
+        return sampling.estimate(self._constant(), self._seeds(rng), samples)

@@ -124,6 +124,6 @@ class EdgeParts(Staged):
             return
         free, edges, heads = Variable(first), graph.edges, graph.heads
         for word in span(1, self.nodes):
-            with when(~(is_single & (heads[tree[word]] == 0))):
+            with when(~(is_single & (heads[tree[word]] == 0)) & (free.value < first + count)):
                 row.moved(free.value * result.item_bytes).store(edges[tree[word] >> 1])
                 free.value += 1

@@ -1,0 +1,7 @@
+import pytest
+from graphs import KINDS
+
+
+@pytest.fixture(params=KINDS)
+def kind(request):
+    return KINDS[request.param]
