@@ -1,0 +1,117 @@
+"""Read CSV, TSV and cells between spaces, with or without a header."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .cells import Rows
+from .comments import without_comments
+from .layout import Layout, find_layout
+from .numbers import all_numeric, looks_numeric
+from .request import InputError, Request, quoted
+from .splitting import MARKS, split
+from .table import Table
+from .titles import ENDS, usual_ends
+
+
+def read_delimited(text: str, request: Request) -> Table:
+    layout = find_layout(text, request)
+    separator, first = layout.separator, layout.first
+    all_rows = split(text[first.start :], separator, first.number)
+    rows = without_comments(all_rows, separator, request)
+    if not len(rows):
+        raise InputError("the file has no edges.")
+    if _starts_with_header(rows, layout, request):
+        titles, line = rows.row(0), int(rows.lines[0])
+        rows = _without_repeats(rows[1:], titles)
+        titles += [""] * (layout.width - len(titles))
+    elif layout.skipped:
+        raise InputError(
+            f"row {layout.skipped.number}: {quoted(layout.skipped.text)} does not have as many "
+            "cells as the rows below. If it is not an edge, put # and a space before it."
+        )
+    else:
+        titles, line = layout.comment or [""] * layout.width, None
+    if not len(rows):
+        raise InputError(f"row {line}: there are no edges under the header.")
+    table = Table(titles, rows, separator, line)
+    require_even(table)
+    return table
+
+
+def read_spaced(text: str, first_line: int = 1) -> Rows:
+    """The rows of a format whose cells are between spaces and whose names are numbers."""
+    rows = split(text, " ", first_line)
+    return rows[~rows.columns(0).begin_with(MARKS)]
+
+
+def require_even(table: Table) -> None:
+    """Between spaces no cell can be empty, so a short row is as wrong as a long one."""
+    widths, expected = table.rows.widths, len(table.titles)
+    uneven = widths != expected if table.separator == " " else widths > expected
+    if uneven.any():
+        row = uneven.argmax()
+        model = "the header" if table.header_line else "the other rows"
+        if widths[row] < expected:
+            raise table.fault(row, f"it has fewer cells than {model}: {widths[row]} of {expected}.")
+        raise table.fault(
+            row,
+            f"it has more cells than {model}. Put quotes round a name or a number that contains "
+            f"{table.separator!r}.",
+        )
+
+
+def _is_node(name: str, rows: Rows, columns: Sequence[int]) -> bool:
+    return bool(name) and bool(rows.columns(*columns).equal(name).any())
+
+
+def _without_repeats(rows: Rows, titles: list[str]) -> Rows:
+    """Files that were joined end to end have their header again."""
+    repeats = np.flatnonzero(rows.columns(len(titles) - 1).equal(titles[-1]))
+    for column, title in enumerate(titles):
+        repeats = repeats[rows[repeats].columns(column).equal(title)]
+    if not len(repeats):
+        return rows
+    others = rows[np.delete(np.arange(len(rows)), repeats)]
+    # In a flow network, one edge may well lead from a node named source to one named target.
+    is_edge = len(titles) == 2 and any(_is_node(title, others, (0, 1)) for title in titles)
+    return rows if is_edge else others
+
+
+def _starts_with_header(rows: Rows, layout: Layout, request: Request) -> bool:
+    if layout.comment or request.header is not None:
+        return bool(request.header) and not layout.comment
+    first = rows.row(0)
+    if len(first) < 2:
+        return False
+    verdict = _judge(first, _without_repeats(rows[1:], first), layout, request)
+    if verdict is None:
+        raise InputError(
+            f"row {rows.lines[0]}: {quoted(layout.separator.join(first))} could be a header or an "
+            "edge. Pass --header or --no-header."
+        )
+    return verdict
+
+
+def _judge(first: list[str], below: Rows, layout: Layout, request: Request) -> bool | None:
+    """Whether the first row is a header, or None if it could be either."""
+    columns = layout.header or (0, 1)
+    if tuple(first[i].casefold() for i in columns) == ENDS or not first[0]:
+        return True
+    has_nodes = any(_is_node(first[i], below, columns) for i in columns)
+    numeric = [looks_numeric(cell) for cell in first]
+    if layout.header and not has_nodes:
+        return True
+    if not any(numeric[:2]) and (not has_nodes or usual_ends(first) or request.source in first):
+        # Words above columns of numbers are titles.
+        if any(all_numeric(below.columns(i)) for i in range(len(first)) if not numeric[i]):
+            return True
+        if not (has_nodes and any(numeric) and request.source not in first):
+            return None
+    if request.source in first and request.target in first:
+        return None  # They name either these titles, or the positions of this edge's ends.
+    if layout.separator == "," and len(first) > 2 and first == list(map(str, range(len(first)))):
+        return None  # pandas gives these titles to columns that have none.
+    return False if has_nodes or all(numeric[:2]) else None
