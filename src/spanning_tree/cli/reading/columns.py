@@ -7,9 +7,8 @@ import numpy as np
 from .numbers import any_numeric
 from .request import Request, quoted
 from .table import Table
-from .titles import ENDS, usual_ends
+from .titles import ENDS, VALUES, usual_ends
 
-_VALUES = ("weight", "score")
 _NAME_ENDS = "Pass --source COLUMN and --target COLUMN, by title or by position from 1."
 
 
@@ -43,7 +42,7 @@ def _doubt_about_ends(
     if usual:
         source, target = (quoted(table.titles[column]) for column in usual)
         return f"the ends could be the first two columns, or {source} and {target}."
-    odd_titles = {*_VALUES, "id", ""} if any(table.titles) else set()
+    odd_titles = {*VALUES, "id", ""} if any(table.titles) else set()
     if len(titles) < 2 or values in (first, first + 1) or odd_titles.intersection(titles):
         return "the first two columns do not seem to be the ends of the edges."
     could_be_target = len(table.titles) > first + 2 and values != first + 2
@@ -64,7 +63,7 @@ def value_column(table: Table, ends: tuple[int, int], request: Request) -> tuple
         if column in ends:
             raise table.fault(None, f"--{kind} names a column that holds the ends of the edges.")
         return kind, column
-    usual = [(kind, i) for kind in _VALUES for i in table.titled(kind) if i not in ends]
+    usual = [(kind, i) for kind in VALUES for i in table.titled(kind) if i not in ends]
     if len(usual) == 1:
         return usual[0]
     candidates = [column for _, column in usual] or [

@@ -13,7 +13,7 @@ from .numbers import all_numeric, looks_numeric
 from .request import InputError, Request, quoted
 from .splitting import MARKS, split
 from .table import Table
-from .titles import ENDS, usual_ends
+from .titles import ENDS, VALUES, usual_ends
 
 
 def read_delimited(text: str, request: Request) -> Table:
@@ -102,7 +102,7 @@ def _judge(first: list[str], below: Rows, layout: Layout, request: Request) -> b
         return True
     has_nodes = any(_is_node(first[i], below, columns) for i in columns)
     numeric = [looks_numeric(cell) for cell in first]
-    if layout.header and not has_nodes:
+    if not has_nodes and (layout.header or any(cell.casefold() in VALUES for cell in first[2:])):
         return True
     if not any(numeric[:2]) and (not has_nodes or usual_ends(first) or request.source in first):
         # Words above columns of numbers are titles.

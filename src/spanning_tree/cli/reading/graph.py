@@ -67,10 +67,10 @@ def _with_listed_nodes(used: list[str], edges: Integers, table: Table) -> list[s
 
 
 def _require_unlike(names: list[str], edges: Integers, table: Table) -> None:
-    """Names such as Mill and MILL may be two nodes, or one that was typed in two ways."""
-    joined = "\0".join(names)
-    folded = unicodedata.normalize("NFKC", joined).casefold()
-    if folded == joined or len(set(keys := folded.split("\0"))) == len(names):
+    """Names such as Mill and MILL, or 7 and 7.0, may be two nodes or one written in two ways."""
+    joined = "\0".join(names) + "\0"
+    folded = unicodedata.normalize("NFKC", joined).casefold().replace(".0\0", "\0")
+    if folded == joined or len(set(keys := folded.split("\0")[:-1])) == len(names):
         return
     first_alike: dict[str, int] = {}
     for node, key in enumerate(keys):
@@ -78,7 +78,7 @@ def _require_unlike(names: list[str], edges: Integers, table: Table) -> None:
             raise table.fault(
                 _first_row(node, edges),
                 f"{quoted(names[node])} differs from {quoted(names[other])} in "
-                f"{table.place(_first_row(other, edges))} only in the case or form of its letters. "
+                f"{table.place(_first_row(other, edges))} only in its case or form. "
                 "Spell them alike if they are one node, or pass --exact-names.",
             )
 

@@ -27,7 +27,7 @@ class Line(NamedTuple):
 
     @property
     def is_marked(self) -> bool:
-        return self.text.lstrip()[0] in MARKS
+        return self.text.lstrip().removeprefix('"').startswith(tuple(MARKS))
 
 
 class Layout(NamedTuple):
@@ -77,7 +77,7 @@ class Head:
 
     def titles_in(self, comment: Line) -> list[str] | None:
         """A comment's cells, if it has one for each column. They may be split in another way."""
-        text = comment.text.strip(" ").lstrip(MARKS)
+        text = re.sub(r'^\s*("?)[#%]+', r"\1", comment.text)
         for separator in (self.separator, " ", ","):
             titles = split_line(text, separator)
             if self.fits(titles) and not any(map(looks_numeric, titles)):
@@ -141,7 +141,7 @@ def _likeliest(heads: list[Head]) -> Head:
 
 
 def _without_known_header(head: Head, lines: list[Line], request: Request) -> Layout:
-    full = [i for i, row in enumerate(head.rows) if len(row) >= head.width and any(row[1:])]
+    full = [i for i, row in enumerate(head.rows) if len(row) >= head.width and any(row[1:2])]
     if head.separator == " ":
         full = [i for i in full if head.fits(head.rows[i])]
     if not full:

@@ -20,7 +20,7 @@ MOST_DECLARED_NODES = 20_000_000
 _BYTES_PER_NODE = 400
 _TITLES = ["source", "target", "weight", "time"]
 
-KONECT = re.compile(r"\s*% *(sym|asym|bip)[ \t]+(\w+)\s*\n")
+KONECT = re.compile(r"\s*% *(sym|asym|bip)\b[ \t]*(\w*)")
 DIMACS = re.compile(r"(?:\s*+c\b.*\n)*+\s*+p[ \t]+([a-z]+)[ \t]+(\d+)[ \t]+(\d+)[ \t]*\n")
 MATRIX_MARKET = re.compile(r"\s*%+MatrixMarket", re.I)
 

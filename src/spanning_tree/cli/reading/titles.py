@@ -1,11 +1,11 @@
-"""The titles that people give to an edge's two ends."""
+"""The titles that people give to columns."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Sequence
 
-ENDS = ("source", "target")
+ENDS, VALUES = ("source", "target"), ("weight", "score")
 _THING = "(?:node|vertex|id|index|name|label|protein|gene|user|item|interactor|col|column|var|v|n)"
 _PAIRS = [  # The pattern of the source's title, and the target's title in terms of it.
     *(
@@ -33,7 +33,7 @@ def is_position(name: str) -> bool:
 
 def usual_ends(titles: Sequence[str]) -> tuple[int, int] | None:
     """The first columns with a well-known pair of titles, such as from and to, or id_1 and id_2."""
-    plain = [re.sub(r"[\s_.-]", "", title[:40].casefold()) for title in titles]
+    plain = [re.sub(r"[\s#_.-]", "", title[:40].casefold()) for title in titles]
     for column, title in enumerate(plain):
         for source, target in _PAIRS:
             if (match := source.fullmatch(title)) and match.expand(target) in plain:
