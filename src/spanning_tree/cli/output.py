@@ -86,7 +86,7 @@ def _numbers(column: Column, part: slice, style: _Style) -> list[Any]:
     cells: list[Any] = numbers.tolist()
     if numbers.dtype.kind == "f":
         cells = list(map(style.real, (numbers + 0.0).tolist()))  # Adding 0 turns -0 into 0.
-        for row in () if style.has_infinity else np.flatnonzero(~np.isfinite(numbers)):
+        for row in () if style.has_infinity else np.flatnonzero(~np.isfinite(numbers)).tolist():
             cells[row] = style.text(None)
     for row in column.texts.keys() & range(part.start, part.stop) if column.texts else ():
         cells[row - part.start] = style.text(column.texts[row])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import functools
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,23 +15,27 @@ from numpy.typing import NDArray
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
+Words = NDArray[np.uint64]
 
 _WORD = 8  # Bytes in the widest integer.
+_LONGEST_SORTED = 8 * _WORD
 _LOW_BYTES = np.array([256**count - 1 for count in range(_WORD + 1)], np.uint64)
 _BLOCK = 1 << 14  # Cells to copy at a time, which bounds the array of their bytes' positions.
 
 
 @dataclass(frozen=True)
 class Cells:
-    data: NDArray[np.uint8]  # UTF-8, with a spare word at the end.
+    data: NDArray[np.uint8]  # UTF-8, with spare bytes at the end for `_words` to read.
     starts: Integers
     lengths: Integers
 
     @classmethod
     def cut(cls, text: str, terminators: str) -> Cells:
         """The pieces of `text`, each of which is followed by one of these ASCII characters."""
-        data = np.frombuffer(text.encode() + b"\xff" * _WORD, np.uint8)
-        stops = np.flatnonzero(np.logical_or.reduce([data == ord(t) for t in terminators]))
+        data = np.frombuffer(text.encode() + b"\xff" * _LONGEST_SORTED, np.uint8)
+        stops = np.flatnonzero(
+            functools.reduce(np.logical_or, (data == ord(t) for t in terminators))
+        )
         starts = np.append(0, stops + 1)[:-1]
         return cls(data, starts, stops - starts)
 
@@ -75,18 +80,39 @@ class Cells:
 
     def numbered(self) -> tuple[list[str], Integers]:
         """The distinct texts in order of appearance, and each cell's number among them."""
-        if self.lengths.max() > _WORD:
-            numbers: dict[str, int] = collections.defaultdict(itertools.count().__next__)
-            codes = np.fromiter(map(numbers.__getitem__, self.tolist()), np.int64, len(self))
-            return list(numbers), codes
-        # A short name, as most are in large files, is sorted as the integer that its bytes spell.
-        words = np.ndarray(len(self.data) - _WORD + 1, "<u8", self.data, strides=(1,))
-        keys = words[self.starts] & _LOW_BYTES[self.lengths]
-        distinct, codes = np.unique(keys, return_inverse=True)
-        firsts = np.full(len(distinct), len(self))
-        np.minimum.at(firsts, codes, np.arange(len(self)))
-        is_first = np.bincount(firsts, minlength=len(self)) > 0
-        return self[is_first].tolist(), (np.cumsum(is_first) - 1)[firsts][codes]
+        if self.lengths.max() <= _LONGEST_SORTED:  # Several times as fast as a dictionary.
+            words = self._words()
+            earliest = _earliest_alike(functools.reduce(_mixed, words))
+            if all((word == word[earliest]).all() for word in words[1:]):  # No keys collide.
+                is_first = earliest == np.arange(len(self))
+                return self[is_first].tolist(), (np.cumsum(is_first) - 1)[earliest]
+        numbers: dict[str, int] = collections.defaultdict(itertools.count().__next__)
+        codes = np.fromiter(map(numbers.__getitem__, self.tolist()), np.int64, len(self))
+        return list(numbers), codes
+
+    def _words(self) -> list[Words]:
+        """The integers that the cells' first eight bytes spell, their next eight, and so on."""
+        spelled = np.ndarray(len(self.data) - _WORD + 1, "<u8", self.data, strides=(1,))
+        return [
+            spelled[self.starts + offset] & _LOW_BYTES[(self.lengths - offset).clip(0, _WORD)]
+            for offset in range(0, max(self.lengths.max(), 1), _WORD)
+        ]
+
+
+def _mixed(keys: Words, word: Words) -> Words:
+    """A hash from which, given `word`, `keys` could be recovered."""
+    keys = keys * np.uint64(0x9E3779B97F4A7C15)
+    return keys ^ (keys >> np.uint64(29)) ^ word
+
+
+def _earliest_alike(keys: Words) -> Integers:
+    """For each key, where it first appears."""
+    order = np.argsort(keys)
+    keys = keys[order]
+    runs = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
+    earliest = np.empty_like(order)
+    earliest[order] = np.repeat(np.minimum.reduceat(order, runs), np.diff(runs, append=len(keys)))
+    return earliest
 
 
 @dataclass(frozen=True)

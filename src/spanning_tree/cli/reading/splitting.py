@@ -29,7 +29,7 @@ def split_line(line: str, separator: str) -> list[str]:
 
 def split(text: str, separator: str, first_line: int = 1) -> Rows:
     require_cells(text.count(separator) + text.count("\n") + text.count("\t") * (separator == " "))
-    text = _tidied(text, separator)
+    text = _without_idle_quotes(_tidied(text, separator), separator)
     if '"' in text or _is_padded(text, separator):
         return _split_by_csv(text, separator, first_line)
     cells = Cells.cut(text, separator + "\n")
@@ -67,6 +67,13 @@ def _with_stray_quotes_escaped(text: str, separator: str) -> str:
         return f'{match[1]}"{stray}"' if stray else match[1]
 
     return re.sub(rf"({sound})([^{end}]*)", escaped, text)
+
+
+def _without_idle_quotes(text: str, separator: str) -> str:
+    """R quotes every name. If none of them needs it, the quick way of splitting will do."""
+    end = f"{separator}\n"
+    idle = rf'(?:[^"]*+(?<![^{end}])"[^"{end}]++"(?=[{end}]))++[^"]*+'
+    return text.replace('"', "") if '"' in text and re.fullmatch(idle, text) else text
 
 
 def _is_padded(text: str, separator: str) -> bool:
