@@ -38,9 +38,7 @@ def main(arguments: list[str] | None = None) -> int | str:
     except InputError as error:
         return f"{prefix} {error}"
     except MemoryError as error:
-        can_estimate = options.command == "marginals" and not options.samples
-        advice = " Or estimate the marginals with --samples N." if can_estimate else ""
-        return f"spanning-tree: {str(error) or 'There is too little memory.'}{advice}"
+        return f"spanning-tree: {str(error) or 'There is too little memory.'}"
     except (OSError, ValueError, ModuleNotFoundError) as error:
         return f"spanning-tree: {error}"
     return 0

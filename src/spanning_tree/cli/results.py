@@ -79,13 +79,17 @@ def summary(job: Job) -> Answer:
 
 
 def marginals(job: Job) -> Answer:
-    if job.options.samples:
-        figures = _estimates(job)
-    elif job.options.log:
-        figures = {"log_probability": Column(job.trees.log_marginals())}
-    else:
-        figures = {"probability": Column(job.trees.marginals())}
+    figures = _estimates(job) if job.options.samples else _exact(job)
     return {**job.ends(slice(None)), **figures}, None
+
+
+def _exact(job: Job) -> dict[str, Column]:
+    try:
+        if job.options.log:
+            return {"log_probability": Column(job.trees.log_marginals())}
+        return {"probability": Column(job.trees.marginals())}
+    except MemoryError as error:
+        raise MemoryError(f"{error} Or estimate the marginals with --samples N.") from None
 
 
 def _estimates(job: Job) -> dict[str, Column]:

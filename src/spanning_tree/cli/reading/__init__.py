@@ -6,10 +6,12 @@ from . import markup, networkx_lists, numbered, source
 from .delimited import read_delimited
 from .graph import Graph, to_graph
 from .request import InputError, Request
+from .splitting import require_cells
 from .table import Table
 
 __all__ = ["Graph", "InputError", "Request", "read_graph"]
 
+_OPENING = 1_000_000  # Characters.
 # A format is known by its ending or, as on standard input, by the opening that it prescribes.
 _TEXT_FORMATS = [
     (".mtx", numbered.MATRIX_MARKET, numbered.read_matrix_market),
@@ -31,7 +33,8 @@ def _read_table(file: str, request: Request) -> Table:
     if request.names:
         raise InputError("--names is for GraphML and GEXF, whose nodes have attributes.")
     text = source.decode(data, request.encoding)
+    require_cells(text.count("\n"))
     for its_ending, opening, read in _TEXT_FORMATS:
-        if ending == its_ending or opening.match(text):
+        if ending == its_ending or opening.match(text, 0, _OPENING):
             return read(text, request)
     return read_delimited(text, request)

@@ -135,7 +135,7 @@ class Rows:
         return cls(cells, firsts, counts, lines)[counts > 0]
 
     @classmethod
-    def of_columns(cls, columns: Sequence[Sequence[str]], lines: Any) -> Rows:
+    def of_columns(cls, columns: Sequence[Sequence[str]], lines: Sequence[int] | Integers) -> Rows:
         cells = Cells.of(list(itertools.chain.from_iterable(zip(*columns))))
         widths = np.full(len(lines), len(columns))
         return cls(cells, np.cumsum(widths) - widths, widths, np.asarray(lines, np.int64))

@@ -101,17 +101,20 @@ def _judge(first: list[str], below: Rows, layout: Layout, request: Request) -> b
     if tuple(first[i].casefold() for i in columns) == ENDS or not first[0]:
         return True
     has_nodes = any(_is_node(first[i], below, columns) for i in columns)
-    numeric = [looks_numeric(cell) for cell in first]
     if not has_nodes and (layout.header or any(cell.casefold() in VALUES for cell in first[2:])):
         return True
-    if not any(numeric[:2]) and (not has_nodes or usual_ends(first) or request.source in first):
-        # Words above columns of numbers are titles.
-        if any(all_numeric(below.columns(i)) for i in range(len(first)) if not numeric[i]):
-            return True
-        if not (has_nodes and any(numeric) and request.source not in first):
-            return None
-    if request.source in first and request.target in first:
-        return None  # They name either these titles, or the positions of this edge's ends.
-    if layout.separator == "," and len(first) > 2 and first == list(map(str, range(len(first)))):
-        return None  # pandas gives these titles to columns that have none.
-    return False if has_nodes or all(numeric[:2]) else None
+    # Options such as --source 1 --target 2 may name either positions or titles.
+    is_named = request.source in first and request.target in first
+    numeric = list(map(looks_numeric, first))
+    if all(numeric[:2]):
+        return None if is_named or _is_pandas_default(first, layout) else False
+    if has_nodes and not is_named and (any(numeric) or not usual_ends(first)):
+        return False
+    # Words above a column of numbers are titles.
+    columns_below = map(below.columns, range(len(first)))
+    return True if not any(numeric) and any(map(all_numeric, columns_below)) else None
+
+
+def _is_pandas_default(row: list[str], layout: Layout) -> bool:
+    """pandas titles unnamed columns 0,1,2. Only 0,1 is far more often an edge."""
+    return layout.separator == "," and len(row) > 2 and row == list(map(str, range(len(row))))

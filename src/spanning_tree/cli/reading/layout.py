@@ -132,11 +132,18 @@ def _recognizers(request: Request) -> list[Recognizer]:
 
 
 def _likeliest(heads: list[Head]) -> Head:
-    """The separator that splits most lines alike, but spaces for rows such as `1 2 0,5`."""
+    """The separator that splits most lines alike."""
     best = heads[0]
-    spaced = next((head for head in heads if head.separator == " "), best)
-    if spaced.agreeing == best.agreeing and spaced.width > best.width:
-        return spaced if all(map(looks_numeric, spaced.rows[-1])) else best
+    rivals = {head.separator: head for head in heads[1:] if head.agreeing == best.agreeing > 0}
+    spaced = rivals.get(" ")
+    if spaced and spaced.width > best.width and all(map(looks_numeric, spaced.rows[-1])):
+        return spaced  # As in `1 2 0,5`.
+    with_commas = [cell for cell in best.rows[-1] if "," in cell]
+    if "," in rivals and best.separator != "\t" and not all(map(looks_numeric, with_commas)):
+        raise InputError(
+            f"row {best.lines[-1].number}: either {best.separator!r} or ',' could separate the "
+            "cells. Pass the right one as --separator."
+        )
     return best
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...extras import import_extra
 from ...kernels.cpu.runtime.capacity import require_memory
-from .cells import Rows
+from .cells import Floats, Rows
 from .delimited import read_spaced, require_even
 from .request import InputError, Request
 from .splitting import require_cells
@@ -61,15 +61,15 @@ def read_dimacs(text: str, request: Request) -> Table:
 
 
 def read_matrix_market(text: str, request: Request) -> Table:
-    reader = import_extra("scipy.io", "cli")
+    reader, data = import_extra("scipy.io", "cli"), text.lstrip().encode()
     try:
-        size, width, count, form, field, symmetry = reader.mminfo(io.StringIO(text.lstrip()))
+        size, width, count, form, field, symmetry = reader.mminfo(io.BytesIO(data))
         if size != width or field == "complex" or symmetry not in ("general", "symmetric"):
             raise ValueError(f"it is {size} by {width}, {field} and {symmetry}")
         nodes = _declared(size)
         if form == "array":
             require_cells(size * size)
-            rows = _nonzeros(reader.mmread(io.StringIO(text.lstrip())), symmetry)
+            rows = _nonzeros(reader.mmread(io.BytesIO(data)), symmetry)
         else:  # SciPy's reader would take 1,5 for 1, 1.5D+2 for 1.5 and 1e-400 for 0.
             rows = read_spaced(text)[1:]
             _require_count(rows, count)
@@ -82,7 +82,7 @@ def read_matrix_market(text: str, request: Request) -> Table:
     return table
 
 
-def _nonzeros(matrix: np.ndarray, symmetry: str) -> Rows:
+def _nonzeros(matrix: Floats, symmetry: str) -> Rows:
     sources, targets = np.nonzero(np.tril(matrix) if symmetry == "symmetric" else matrix)
     columns = sources + 1, targets + 1, matrix[sources, targets]
     texts = [list(map(repr, column.tolist())) for column in columns]

@@ -17,8 +17,8 @@ MOST_CELLS = 100_000_000
 _BYTES_PER_CELL = 80
 MARKS = "#%"
 COMMENT = re.compile(r"\s*[#%]+(\s|$)")  # No name begins so, unlike a hashtag.
-_REMARK = re.compile(r"[ \t]#[ \t][^\n\"']*$", re.M)  # After the cells, as networkx allows.
-_PADDING = " \t\xa0\u2009\u202f\u3000\v\f"
+_REMARK = re.compile(r"[ \t]#[ \t][^\n\"#]*+$", re.M)  # After the cells, as networkx allows.
+_PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))).replace("\n", "")
 
 
 def split_line(line: str, separator: str) -> list[str]:
@@ -41,7 +41,7 @@ def split(text: str, separator: str, first_line: int = 1) -> Rows:
 
 def require_cells(count: int) -> None:
     if count > MOST_CELLS:
-        raise InputError(f"it has {count:,} cells, and the limit is {MOST_CELLS:,}.")
+        raise InputError(f"it has {count:,} cells or more, and the limit is {MOST_CELLS:,}.")
     require_memory(_BYTES_PER_CELL * count)
 
 

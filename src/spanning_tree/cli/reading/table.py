@@ -25,7 +25,10 @@ class Table:
 
     @classmethod
     def of_attributes(
-        cls, ends: Sequence[Sequence[str]], attributes: Sequence[Mapping[str, str]], lines: object
+        cls,
+        ends: Sequence[Sequence[str]],
+        attributes: Sequence[Mapping[str, str]],
+        lines: Sequence[int],
     ) -> Table:
         """A table with a column for each attribute that any edge has."""
         titles = list({title: None for each in attributes for title in each})
