@@ -74,7 +74,9 @@ def check_conditions(whole, forests, scores, rng):
         if (own > -np.inf).any():
             surprise = np.logaddexp.reduce(sums) - np.logaddexp.reduce(own)
             assert given.kl_divergence(whole) == pytest.approx(surprise, abs=1e-10)
-            assert given.cross_entropy(whole) == pytest.approx(surprise + given.entropy(), abs=1e-10)
+            assert given.cross_entropy(whole) == pytest.approx(
+                surprise + given.entropy(), abs=1e-10
+            )
             reverse = 0 if (own == sums).all() else np.inf
             assert whole.kl_divergence(given) == pytest.approx(reverse, abs=1e-10)
 
@@ -106,7 +108,9 @@ def test_results_by_component_are_those_of_each_alone(kind, library, rng):
     options = {**kind, "root": kind["root"] and firsts + 2, "forest": True, "mirrored": False}
     forest = SparseTrees(library.array(edges), library.array(np.hstack(scores)), **options)
     for name in ("log_partition", "log_count", "entropy"):
-        alone = [getattr(SparseTrees(*p, mirrored=False, **kind), name)() for p in zip(pieces, scores)]
+        alone = [
+            getattr(SparseTrees(*p, mirrored=False, **kind), name)() for p in zip(pieces, scores)
+        ]
         assert_allclose(to_numpy(getattr(forest, name)(by_component=True)).T, alone, atol=1e-12)
         assert_allclose(to_numpy(getattr(forest, name)()), sum(alone), atol=1e-12)
 
@@ -114,7 +118,9 @@ def test_results_by_component_are_those_of_each_alone(kind, library, rng):
 @pytest.mark.parametrize("seed", range(6))
 def test_a_mirrored_pair_is_one_edge(seed, library):
     rng = np.random.default_rng(seed)
-    edges = np.r_[[[0, 1], [1, 2], [2, 3], [3, 4]], np.argwhere(np.triu(rng.random((5, 5)) < 0.4, 2))]
+    edges = np.r_[
+        [[0, 1], [1, 2], [2, 3], [3, 4]], np.argwhere(np.triu(rng.random((5, 5)) < 0.4, 2))
+    ]
     scores, order = rng.normal(size=len(edges)), rng.permutation(2 * len(edges))
     rows, once = order % len(edges), SparseTrees(edges, scores, directed=False)
     doubled = np.r_[edges, edges[:, ::-1]][order]

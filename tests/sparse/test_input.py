@@ -39,7 +39,9 @@ def test_results_follow_the_edges_of_a_graph_or_a_view(cls, rng):
     graph.add_weighted_edges_from(rng.integers(40, size=(300, 3)).tolist())
     for each in (graph, graph.subgraph(range(30, 15, -1))):
         trees = SparseTrees.from_networkx(each, cost="weight")
-        listed = [(trees.nodes[u], trees.nodes[v], -s) for (u, v), s in zip(trees.edges, trees.scores)]
+        listed = [
+            (trees.nodes[u], trees.nodes[v], -s) for (u, v), s in zip(trees.edges, trees.scores)
+        ]
         assert listed == [(u, v, np.inf if u == v else w) for u, v, w in each.edges(data="weight")]
 
 
@@ -74,7 +76,9 @@ def test_padding_is_not_edges(layout):
 
 @pytest.mark.parametrize(("last_row", "count"), [(4, 5), (3, 4)])
 def test_an_edge_may_be_in_either_triangle(last_row, count):
-    matrix = scipy_sparse.coo_array(([1, 2, 3, 4, 5], ([0, 2, 2, 4, last_row], [1, 1, 3, 3, 0])), (5, 5))
+    matrix = scipy_sparse.coo_array(
+        ([1, 2, 3, 4, 5], ([0, 2, 2, 4, last_row], [1, 1, 3, 3, 0])), (5, 5)
+    )
     assert_allclose(SparseTrees.from_scipy(matrix, directed=False).log_count(), np.log(count))
 
 
@@ -121,14 +125,16 @@ def test_later_changes_to_the_input_do_not_reach_it():
 def test_errors_name_the_item_and_the_nodes():
     scores = [[0, 0, 0], [0, -np.inf, 0]]
     trees = SparseTrees([[0, 1], [1, 2], [3, 4]], scores, directed=True, root=[0, 3], forest=True)
-    with pytest.raises(NoTreeError, match="item 1 .* root 'a' cannot reach node 'c'") as caught:
+    with pytest.raises(NoTreeError, match=r"item 1 .* root 'a' cannot reach node 'c'") as caught:
         trees.with_names("abcde").marginals()
     assert (caught.value.item, caught.value.nodes) == ((1,), ["c"])
     assert trees.argmax(strict=False).tolist() == [[0, 1, 2], [-1, -1, -1]]
 
 
 def undirected(edges, **options):
-    return SparseTrees(edges, options.pop("scores", np.zeros(len(edges))), directed=False, **options)
+    return SparseTrees(
+        edges, options.pop("scores", np.zeros(len(edges))), directed=False, **options
+    )
 
 
 @pytest.mark.parametrize(

@@ -100,7 +100,8 @@ def test_resistances_are_those_of_networkx(rng, monkeypatch):
     graph = nx.relabel_nodes(nx.random_regular_graph(3, 30, seed=0), str)
     nx.set_edge_attributes(graph, {edge: rng.uniform(0.1, 5) for edge in graph.edges}, "w")
     resistance = nx.resistance_distance(graph, weight="w", invert_weight=False)
-    trees, pairs = SparseTrees.from_networkx(graph, weight="w"), [(u, v) for u in graph for v in graph]
+    trees = SparseTrees.from_networkx(graph, weight="w")
+    pairs = [(u, v) for u in graph for v in graph]
     assert_allclose(trees.resistance(pairs), [resistance[u][v] for u, v in pairs], atol=1e-12)
     assert_allclose(trees.marginals(), np.exp(trees.scores) * trees.resistance(graph.edges))
 

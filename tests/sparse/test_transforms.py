@@ -35,7 +35,9 @@ def test_second_derivatives_of_marginals_and_resistances(rng):
     torch, trees = require("torch"), SparseTrees(EDGES[:6], np.zeros(6), directed=False)
     leaf = torch.tensor(rng.normal(size=6), requires_grad=True)
     assert torch.autograd.gradgradcheck(lambda s: trees.with_scores(s).marginals(), leaf)
-    assert torch.autograd.gradcheck(lambda s: trees.with_scores(s).resistance([(0, 2), (1, 1)]), leaf)
+    assert torch.autograd.gradcheck(
+        lambda s: trees.with_scores(s).resistance([(0, 2), (1, 1)]), leaf
+    )
 
 
 def test_jit_vmap_and_passing_a_distribution(forest, rng):

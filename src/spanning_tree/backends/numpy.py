@@ -16,7 +16,7 @@ _READY = {"f": _KERNEL_FLOATS, "i": (np.dtype(np.int64),)}
 
 class _NumPy(Backend):
     name, xp = "NumPy", np
-    call = staticmethod(run_on_cpu)
+    call: Any = staticmethod(run_on_cpu)
 
     def is_ready(self, value: Any, kind: str, like: Array | None = None) -> bool:
         return type(value) is np.ndarray and value.dtype in _READY[kind]

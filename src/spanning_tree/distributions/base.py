@@ -87,7 +87,7 @@ class TreeSums(abc.ABC, Generic[ArrayT, TreeT]):
         """A result over the whole graph, from the kernels' for each component."""
         return values if values.ndim else values[()]
 
-    def _require_some_tree(self) -> None:  # noqa: B027
+    def _require_some_tree(self) -> None:
         """Raise if having no tree is an error for the marginals of this family."""
 
     @property
@@ -140,7 +140,8 @@ class TreeSums(abc.ABC, Generic[ArrayT, TreeT]):
         rank, shape = self._PART_AXES, (*self.batch_shape, *self._part_shape)
         if tuple(array.shape[-rank:]) != shape[-rank:]:
             raise ValueError(
-                f"{name} has shape {tuple(array.shape)}, but must be shaped like the scores, {shape}."
+                f"{name} has shape {tuple(array.shape)}, but must be shaped like the scores, "
+                f"{shape}."
             )
         trees = self._expanded(name, array.shape[:-rank])
         return trees, self._backend.xp.broadcast_to(self._to_parts(array), trees._scores.shape)
@@ -304,7 +305,8 @@ class TreeSums(abc.ABC, Generic[ArrayT, TreeT]):
         It is +inf exactly when `other` forbids an arc that some tree of this one uses.
 
         >>> p = DirectedTrees(np.log([[1, 3, 1], [1, 1, 1], [1, 1, 1]]), single_root=True)
-        >>> round(float(np.exp(p.cross_entropy(DirectedTrees(np.zeros((3, 3)), single_root=False)))))
+        >>> q = DirectedTrees(np.zeros((3, 3)), single_root=False)
+        >>> round(float(np.exp(p.cross_entropy(q))))
         3
         """
         return self._surprise("likelihood", other)

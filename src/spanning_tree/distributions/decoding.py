@@ -103,7 +103,7 @@ class TreeDistribution(TreeSums[ArrayT, TreeT]):
         return self._tree(parts), scores + xp.where(xp.isfinite(rounding), rounding, 0.0)
 
     def _unless_repeated(self, logs: Array) -> Array:
-        """A logarithm for each of some distinct trees, but -inf for an empty tree after the first."""
+        """A logarithm for each of some distinct trees, but -inf for a second empty tree."""
         xp = self._backend.xp
         rank = xp.arange(logs.shape[0], device=self._backend.device_of(logs))
         is_later = xp.reshape(rank > 0, (logs.shape[0],) + (1,) * (logs.ndim - 1))

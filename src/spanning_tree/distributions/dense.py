@@ -27,7 +27,7 @@ _WIDER = {
 
 
 class DenseTrees(TreeDistribution[ArrayT, TreeT]):
-    """Scores of shape `(..., n+1, n+1)`, with perhaps one more axis. A subclass adds a constructor."""
+    """Scores of shape `(..., n+1, n+1)` or with one more axis. A subclass adds a constructor."""
 
     __slots__ = ("_family", "_lengths")
     _family: tuple[str, bool]  # Its name in `kernels.families`, and whether the root has one child.
@@ -139,13 +139,11 @@ class DenseTrees(TreeDistribution[ArrayT, TreeT]):
         ours, theirs = (tuple(t._scores.shape[-t._PART_AXES :]) for t in (self, other))
         if ours[: len(theirs)] != theirs or other._single_root > single_root:
             raise ValueError(
-                f"other's graph shape and single_root are {theirs, other._single_root}, but these are "
-                f"{ours, single_root}. It must have the same trees, or more."
+                f"other's graph shape and single_root are {theirs, other._single_root}, but "
+                f"these are {ours, single_root}. It must have the same trees, or more."
             )
-        p, q = (
-            self._expanded("other", other.batch_shape),
-            other._expanded("other", self.batch_shape),
-        )
+        p = self._expanded("other", other.batch_shape)
+        q = other._expanded("other", self.batch_shape)
         if p._lengths is None and q._lengths is None:
             return p, q
         differ = p._word_counts != q._word_counts
@@ -273,7 +271,8 @@ class DenseTrees(TreeDistribution[ArrayT, TreeT]):
     def max_marginals(self) -> ArrayT:
         """The score of the best tree that has each arc, or -inf if none has. It has no derivative.
 
-        >>> DirectedTrees([[0, 1, 2], [0, 0, 5], [0, 3, 0]], single_root=True).max_marginals()[1:, 1:]
+        >>> trees = DirectedTrees([[0, 1, 2], [0, 0, 5], [0, 3, 0]], single_root=True)
+        >>> trees.max_marginals()[1:, 1:]
         array([[-inf,   6.],
                [  5., -inf]])
         """
@@ -303,11 +302,8 @@ class DenseTrees(TreeDistribution[ArrayT, TreeT]):
         >>> heads.tolist(), log_weights.tolist()
         ([[-1, 0, 1], [-1, 2, 0], [-1, -1, -1]], [0.0, -900.0, -inf])
         """
-        xp, k, weights = (
-            self._backend.xp,
-            arguments.count("k", k),
-            arguments.flag("weights", weights),
-        )
+        xp, k = self._backend.xp, arguments.count("k", k)
+        weights = arguments.flag("weights", weights)
         *parts, statuses, keys = self._call(
             "distinct", self._seeds(rng), tree_count=max(k + weights, 1)
         )
@@ -356,7 +352,7 @@ class DenseTrees(TreeDistribution[ArrayT, TreeT]):
         """
         backend, hard = self._backend, arguments.flag("hard", hard)
         factor = arguments.inverse_temperature(backend, temperature)
-        # Noise would be rounded away beside an offset or a mask, and must not outgrow a narrowed one.
+        # An offset or a mask would round the noise away, and noise must not outgrow a narrow mask.
         first = (
             min(factor, 1.0) if isinstance(factor, float) else backend.constant(factor).clip(max=1)
         )

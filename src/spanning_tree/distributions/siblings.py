@@ -21,8 +21,8 @@ class SiblingTrees(DenseTrees[ArrayT, ArrayT]):
         single_root: Whether the root has exactly one child.
         lengths: The words in each graph, without the root.
 
-    A tree is `heads`, as for `ProjectiveTrees`. Each word has one such part, so `marginals()` summed
-    over its last axis gives the arcs' probabilities. Sums and the best tree cost O(n³).
+    A tree is `heads`, as for `ProjectiveTrees`. Each word has one such part, so `marginals()`
+    summed over its last axis gives the arcs' probabilities. Sums and the best tree cost O(n³).
 
     >>> scores = np.zeros((4, 4, 4))
     >>> scores[1, 3, 2] = 5  # Word 3 likes to follow word 2 as a child of word 1.

@@ -83,7 +83,7 @@ class UndirectedTrees(DenseTrees[ArrayT, ArrayT]):
         if combine == "logs":  # Not `logaddexp`, whose gradient is NaN where both are -inf.
             top = constant(xp.maximum(values, values.mT))
             shares = xp.exp(values - xp.where(top == -math.inf, 0.0, top))
-            total, most = top + xp.log(xp.where(top == -math.inf, 1.0, shares + shares.mT)), 0
+            total, most = top + xp.log(xp.where(top == -math.inf, 1.0, shares + shares.mT)), 0.0
         else:
             total, most = values + values.mT, 1 if combine == "chances" else math.inf
         return total - constant(xp.where(total > most, total - most, 0.0))  # From rounding alone.

@@ -21,8 +21,9 @@ class Operation(NamedTuple):
     inputs: tuple[Role, ...]  # After the scores and the family's structure. Labels follow a tree.
     results: tuple[Role, ...]  # Only the first can have a derivative.
     derivative: Literal["smooth", "constant", "refused"]
-    first_axes: int | None = None  # The first input's own axes, if it is not the scores.
+    graphs: Literal["any", "dense", "sparse"] = "any"
     needs_plan: bool = True  # Whether it eliminates a sparse graph.
+    first_axes: int | None = None  # The first input's own axes, if it is not the scores.
 
     @property
     def draws(self) -> bool:
@@ -30,9 +31,9 @@ class Operation(NamedTuple):
 
 
 _VALUE, _PER_PART, _TREE = (roles.VALUE,), (roles.PER_PART,), (roles.GIVEN_TREE,)
-_OTHER, _SEEDS = (roles.OTHER, roles.OTHER_SUMMARY), (roles.SEEDS,)
+_OTHER, _SEEDS, _FACTOR = (roles.OTHER, roles.OTHER_SUMMARY), (roles.SEEDS,), (roles.FACTOR,)
 _TREES, _BEST = (roles.TREES, roles.STATUS), (roles.BEST_TREE, roles.STATUS)
-_FACTOR, _MOMENTS = (roles.FACTOR,), (roles.PER_PART, roles.VARIANCE)
+_MOMENTS = roles.PER_PART, roles.VARIANCE
 
 OPERATIONS = {
     # The gradient of log Z is the marginals, and its derivative along f is the expectation of f.
@@ -46,19 +47,27 @@ OPERATIONS = {
     "likelihood": Operation("sums.information:Likelihood", _OTHER, _VALUE, "smooth"),
     "likelihood_ratio": Operation("sums.information:LikelihoodRatio", _OTHER, _VALUE, "smooth"),
     "log_marginals": Operation("sums.logarithms:LogMarginals", (), _PER_PART, "smooth"),
-    "log_resistances": Operation("sums.logarithms:LogResistances", (), _PER_PART, "smooth"),
-    "max_marginals": Operation("sums.logarithms:MaxMarginals", (), _PER_PART, "refused"),
+    "log_resistances": Operation("sums.logarithms:Resistances", (), _PER_PART, "smooth", "sparse"),
+    "max_marginals": Operation("sums.logarithms:MaxMarginals", (), _PER_PART, "refused", "dense"),
     # Moderate scores whose distribution is that of the given ones times a factor.
-    "tempered": Operation("sums.logarithms:Tempered", _FACTOR, _PER_PART, "constant", needs_plan=False),
+    "tempered": Operation(
+        "sums.logarithms:Tempered", _FACTOR, _PER_PART, "constant", needs_plan=False
+    ),
     "best_tree": Operation("trees.tasks:BestTree", (), _BEST, "constant", needs_plan=False),
     "top_k": Operation("trees.tasks:TopK", (), _TREES, "constant", needs_plan=False),
     "sample": Operation("trees.tasks:Sample", _SEEDS, _TREES, "constant"),
+    "distinct": Operation(
+        "trees.tasks:Distinct", _SEEDS, (*_TREES, roles.KEYS), "constant", "dense"
+    ),
     # Its factor is the budget of steps for each node.
-    "walk": Operation("trees.tasks:Walk", _SEEDS + _FACTOR, _TREES, "constant", needs_plan=False),
-    "estimates": Operation("sparse.estimates:Estimates", _TREE, _MOMENTS, "constant", needs_plan=False),
-    "distinct": Operation("trees.tasks:Distinct", _SEEDS, (*_TREES, roles.KEYS), "constant"),
-    "uniform": Operation("randomness:Uniform", _SEEDS, _PER_PART, "constant"),
-    "is_tree": Operation("trees.checks:IsTree", (), (roles.STATUS,), "constant", first_axes=1),
+    "walk": Operation("trees.tasks:Walk", _SEEDS + _FACTOR, _TREES, "constant", "sparse", False),
+    "estimates": Operation(
+        "sparse.estimates:Estimates", _TREE, _MOMENTS, "constant", "sparse", False
+    ),
+    "uniform": Operation("randomness:Uniform", _SEEDS, _PER_PART, "constant", "dense"),
+    "is_tree": Operation(
+        "trees.checks:IsTree", (), (roles.STATUS,), "constant", "dense", first_axes=1
+    ),
 }
 
 MOST_INPUTS, MOST_RESULTS = 6 + len(roles.DIRECTIONS), 4

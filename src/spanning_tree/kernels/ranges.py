@@ -10,7 +10,7 @@ last has a separate exponent, and cannot underflow.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,7 +31,7 @@ AVERAGED = Floor(1e-30, 1e-30)  # For means of scores. It also keeps wide gaps o
 RELATIVE = Floor(1e-30, 1e-280)  # For marginals.
 LOG_ERROR = {"float32": 1e-6, "float64": 1e-12}  # What underflow may add to a log-marginal.
 
-# Rounding builds up along chains of likely arcs, so float32 is also held to two sums that must be 1.
+# Rounding builds up along chains of likely arcs, so float32 must also get two sums of 1 right.
 FLOAT32_DRIFT = 4e-6
 MOST_FLOAT32_NODES = 4096
 
@@ -41,7 +41,7 @@ WIDEST_GAP = 1e14  # The exponents of wide numbers add exactly up to here.
 MOST_MASKS_ON_A_PART = 8
 
 
-def mask_room(arcs: float, tame: float) -> float:
+def mask_room(arcs: Any, tame: Any) -> Any:
     """A mask that outweighs all else in a tree of `arcs` arcs whose scores are within ±`tame`.
 
     It leaves room for the number of trees, and for probabilities to underflow float64.

@@ -24,8 +24,8 @@ def _register() -> None:
         jax.ffi.register_ffi_target(_TARGET, jax.ffi.pycapsule(handler), platform="cpu")
     except RuntimeError as error:
         raise RuntimeError(
-            f"JAX {jax.__version__} no longer takes version 0.1 of XLA's foreign function interface, "
-            "which spanning_tree uses. Upgrade spanning_tree, or use an older JAX."
+            f"JAX {jax.__version__} no longer takes version 0.1 of XLA's foreign function "
+            "interface, which spanning_tree uses. Upgrade spanning_tree, or use an older JAX."
         ) from error
 
 

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -46,7 +45,8 @@ class EdgeTrees(TreeDistribution[ArrayT, ArrayT]):
         backend, graph, scores = self._backend, self._graph, self._to_parts(self._scores)
         if graph.mirrors is not None:
             xp, own = backend.xp, backend.constant(self._scores)
-            mirror, size = self._taken(own, graph.mirrors), xp.where(xp.isfinite(own), xp.abs(own), 0.0)
+            mirror = self._taken(own, graph.mirrors)
+            size = xp.where(xp.isfinite(own), xp.abs(own), 0.0)
             terms = xp.max(size, axis=-1, keepdims=True).clip(max=1) if len(graph.edges) else 0
             uneven = arguments.differ(xp, own, mirror, terms, rounding)
             if (seen := backend.values(uneven)) is not None and seen.any():
@@ -120,9 +120,12 @@ class EdgeTrees(TreeDistribution[ArrayT, ArrayT]):
 
     def _call(self, operation: str, *more: Array, **options: Any) -> Sequence[Array]:
         graph, backend = self._graph, self._backend
-        skeleton, sections = graph.skeleton.joined if operation == "top_k" else graph.skeleton, ["graph"]
+        skeleton = graph.skeleton.joined if operation == "top_k" else graph.skeleton
+        sections = ["graph"]
         if is_planned := OPERATIONS[operation].needs_plan:
-            sections.append("paired_plan" if graph.directed and operation == "log_marginals" else "plan")
+            sections.append(
+                "paired_plan" if graph.directed and operation == "log_marginals" else "plan"
+            )
         request = Request(
             operation,
             "sparse directed" if graph.directed else "sparse undirected",
@@ -162,7 +165,9 @@ class EdgeTrees(TreeDistribution[ArrayT, ArrayT]):
 
     def _of_edges(self, table: Array, tree: Array) -> Array:
         """A table's entry for each of a tree's edges, and any entry for what is no edge."""
-        return self._backend.adopt(table, tree)[self._backend.xp.where(self._is_edge(tree), tree, 0)]
+        return self._backend.adopt(table, tree)[
+            self._backend.xp.where(self._is_edge(tree), tree, 0)
+        ]
 
     def _on_trees(self, operation: str, tree: Parts) -> Array:
         graph, xp, (edges,) = self._graph, self._backend.xp, tree
@@ -212,7 +217,9 @@ class EdgeTrees(TreeDistribution[ArrayT, ArrayT]):
             raise TypeError(f"other is a {type(other).__name__}, not a {type(self).__name__}.")
         if not self._graph.has_same_trees(other._graph):
             raise ValueError("other must have the same edges in the same order, nodes and root.")
-        return self._expanded("other", other.batch_shape), other._expanded("other", self.batch_shape)
+        return self._expanded("other", other.batch_shape), other._expanded(
+            "other", self.batch_shape
+        )
 
     def _surprise(self, operation: str, other: Any) -> Array:
         surprise, xp = super()._surprise(operation, other), self._backend.xp
@@ -221,7 +228,9 @@ class EdgeTrees(TreeDistribution[ArrayT, ArrayT]):
         # It is infinite if the tree that has the fewest of the other's required edges lacks one.
         is_required = np.isin(np.arange(self._scores.shape[-1]), required)
         costs = self._uniform()._scores
-        costs = self._with_scores(self._marked(costs, self._backend.adopt(is_required, costs), -1.0))
+        costs = self._with_scores(
+            self._marked(costs, self._backend.adopt(is_required, costs), -1.0)
+        )
         least = costs._on_trees("score", costs._call("best_tree")[:1])
         return xp.where(least > -len(required), math.inf, surprise)
 

@@ -16,7 +16,7 @@ from .. import arguments
 from .edge_list import EdgeList, check_indices, on_host
 
 _chained = itertools.chain.from_iterable
-_values = operator.methodcaller("values")
+_values, _copy = operator.methodcaller("values"), operator.methodcaller("copy")
 
 
 class Source(NamedTuple):
@@ -59,9 +59,10 @@ def from_networkx(graph: Any, forest: bool) -> EdgeList:
         edges, keys = edges.repeat(list(map(len, bundles)), axis=0), list(_chained(bundles))
         attributes = _chained(map(_values, bundles))
     result = EdgeList(edges, len(rows), graph.is_directed(), forest)
-    of_nodes = map(dict(graph.nodes(data=True)).__getitem__, adjacency)
-    copies = [list(map(operator.methodcaller("copy"), each)) for each in (of_nodes, attributes)]
-    result.names, result.source = tuple(adjacency), Source(type(graph), graph.graph.copy(), *copies, keys)  # type: ignore[call-arg]
+    node_attributes = map(dict(graph.nodes(data=True)).__getitem__, adjacency)
+    of_nodes, of_edges = (list(map(_copy, each)) for each in (node_attributes, attributes))
+    result.source = Source(type(graph), graph.graph.copy(), of_nodes, of_edges, keys)
+    result.names = tuple(adjacency)
     return result
 
 
@@ -74,7 +75,8 @@ def attribute_scores(graph: EdgeList, **names: Hashable) -> Array:
         )
     if not given:
         return np.zeros(len(graph.edges))
-    (meaning, name), values = given[0], []
+    meaning, name = given[0]
+    values: list[float] = []
 
     def edge(i: int) -> tuple[Any, ...]:
         return tuple(map(graph.name_of, graph.edges[i]))

@@ -150,7 +150,8 @@ class EdgeList:
             edge = (forward if ours[place] < theirs[place] else backward)[place]
             if is_asked:
                 raise ValueError(
-                    f"mirrored is True, but edge {edge}, {self.edges[edge].tolist()}, has no reverse."
+                    f"mirrored is True, but edge {edge}, {self.edges[edge].tolist()}, "
+                    "has no reverse."
                 )
         elif not is_asked:
             raise ValueError(
@@ -163,8 +164,6 @@ class EdgeList:
 
     def has_same_trees(self, other: EdgeList) -> bool:
         """Whether the two differ in their conditions at most."""
-        ours, theirs = (
-            (g.nodes, g.directed, g.component_count, g.edges, g.roots, g.mirrors)
-            for g in (self, other)
-        )
-        return all(a is b or np.array_equal(a, b) for a, b in zip(ours, theirs))
+        names = "nodes", "directed", "component_count", "edges", "roots", "mirrors"
+        pairs = [(getattr(self, name), getattr(other, name)) for name in names]
+        return all(ours is theirs or np.array_equal(ours, theirs) for ours, theirs in pairs)

@@ -12,7 +12,8 @@ from .edge_list import EdgeList
 
 def explain(graph: EdgeList, allowed: Array, item: tuple[int, ...]) -> NoTreeError:
     """`allowed` says which edges have a score above -inf."""
-    components, (heads, dependents) = graph.skeleton.components[: graph.nodes], graph.edges[allowed].T
+    components = graph.skeleton.components[: graph.nodes]
+    heads, dependents = graph.edges[allowed].T
     after = ""
     if not allowed[graph.required].all():
         at_fault = graph.edges[graph.required[np.argmin(allowed[graph.required])]]
@@ -34,4 +35,6 @@ def explain(graph: EdgeList, allowed: Array, item: tuple[int, ...]) -> NoTreeErr
     if not graph.forest and (count := graph.components.max() + 1) > 1:
         after += f". It has {count:,} components; forest=True takes a tree in each"
     faulty = list(map(graph.name_of, at_fault.tolist()))
-    return NoTreeError(f"{subject(item)} has no tree: {before} {listed(faulty)}{after}.", item, faulty)
+    return NoTreeError(
+        f"{subject(item)} has no tree: {before} {listed(faulty)}{after}.", item, faulty
+    )

@@ -45,7 +45,9 @@ def resistances(
     for group in groups:
         probed = EdgeList(np.vstack([edges, pairs[group]]), graph.nodes, False, True)
         probed.finish(None, False)
-        probes = xp.full((*scores.shape[:-1], len(group)), -_OPEN, dtype=scores.dtype, device=device)
+        probes = xp.full(
+            (*scores.shape[:-1], len(group)), -_OPEN, dtype=scores.dtype, device=device
+        )
         logs.append(solve(probed, xp.concat([scores, probes], axis=-1))[..., len(edges) :])
     joined = xp.concat(logs, axis=-1)[..., adopted(np.argsort(np.concatenate(groups)))]
     is_infinite = adopted(is_apart) | (joined > math.log(xp.finfo(scores.dtype).max))

@@ -27,7 +27,9 @@ def _sample(trees: EdgeTrees[Any], seeds: Array, count: int, patience: float | N
     if patience is None:
         return trees._call("sample", seeds, tree_count=count)
     backend, dtype = trees._backend, trees._scores.dtype
-    factors = backend.xp.full(trees.batch_shape, patience, dtype=dtype, device=backend.device_of(seeds))
+    factors = backend.xp.full(
+        trees.batch_shape, patience, dtype=dtype, device=backend.device_of(seeds)
+    )
     return trees._call("walk", seeds, factors, tree_count=count)
 
 
@@ -70,7 +72,8 @@ def estimate(trees: EdgeTrees[Any], seeds: Array, samples: int) -> tuple[Array, 
     nodes = math.prod(trees.batch_shape) * trees._graph.nodes
     step = max(_EDGES_AT_ONCE // (nodes + 1), _SAMPLES_AT_ONCE)
     for turn, done in enumerate(range(0, samples, step)):
-        count, own_seeds = min(step, samples - done), [seeds[..., :1], seeds[..., 1:2] ^ turn, seeds[..., 2:]]
+        count = min(step, samples - done)
+        own_seeds = [seeds[..., :1], seeds[..., 1:2] ^ turn, seeds[..., 2:]]
         drawn, statuses = draw(trees, xp.concat(own_seeds, axis=-1), count)
         trees._require_trees(statuses, True)
         own_mean, variance = trees._call("estimates", drawn)

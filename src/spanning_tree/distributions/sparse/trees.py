@@ -21,7 +21,6 @@ from .edge_list import EdgeList, check_indices, on_host
 from .resistance import resistances
 
 
-
 class SparseTrees(EdgeTrees[ArrayT]):
     """All spanning trees of one graph that is given as a list of edges.
 
@@ -77,7 +76,7 @@ class SparseTrees(EdgeTrees[ArrayT]):
         weight: Hashable = None,
         score: Hashable = None,
         cost: Hashable = None,
-        root: Hashable | Iterable[Hashable] = None,
+        root: Hashable | list[Hashable] = None,
         forest: bool = False,
     ) -> SparseTrees[NDArray[Any]]:
         """The trees of a networkx graph of any class. Results follow `graph.edges`.
@@ -91,10 +90,13 @@ class SparseTrees(EdgeTrees[ArrayT]):
         """
         edges, roots = conversions.from_networkx(graph, arguments.flag("forest", forest)), None
         if root is not None:
-            is_several = forest and root not in graph and isinstance(root, Iterable) and not isinstance(root, str)
-            roots = conversions.numbers_of(edges, "root", root if is_several else [root])  # type: ignore[arg-type]
+            is_several = forest and isinstance(root, (list, tuple, set)) and root not in graph
+            names: Any = root if is_several else [root]
+            roots = conversions.numbers_of(edges, "root", names)
         edges.finish(roots, False)
-        return cls._of(edges, conversions.attribute_scores(edges, weight=weight, score=score, cost=cost))
+        return cls._of(
+            edges, conversions.attribute_scores(edges, weight=weight, score=score, cost=cost)
+        )
 
     @classmethod
     def from_scipy(
@@ -117,7 +119,9 @@ class SparseTrees(EdgeTrees[ArrayT]):
         >>> trees.to_scipy(trees.marginals()).toarray()[1]
         array([0.6, 0. , 0.8])
         """
-        edges, scores = conversions.from_scipy(matrix, arguments.flag("directed", directed), entries)
+        edges, scores = conversions.from_scipy(
+            matrix, arguments.flag("directed", directed), entries
+        )
         options: Any = {"root": root, "num_nodes": matrix.shape[0], "forest": forest}
         return cls(edges, scores, directed=directed, mirrored=False, **options)  # type: ignore[return-value]
 
@@ -138,7 +142,9 @@ class SparseTrees(EdgeTrees[ArrayT]):
         ('Mill', 'Farm')
         """
         if len(set(names)) != len(names) or len(names) != self._graph.nodes:
-            raise ValueError(f"names must be {self._graph.nodes} distinct names, one for each node.")
+            raise ValueError(
+                f"names must be {self._graph.nodes} distinct names, one for each node."
+            )
         graph = self._graph.changed(names=tuple(names), source=None)
         return self._unflatten((self._backend, graph), (self._scores,))
 
@@ -188,7 +194,7 @@ class SparseTrees(EdgeTrees[ArrayT]):
 
     @property
     def components(self) -> NDArray[np.int64]:
-        """Each node's component of `edges`, as a NumPy array. They go in order of their least nodes.
+        """Each node's component of `edges`, in a NumPy array. They go by their least nodes.
 
         >>> SparseTrees([[0, 2], [1, 3]], [0, 0], directed=False, forest=True).components
         array([0, 1, 0, 1])
@@ -216,7 +222,9 @@ class SparseTrees(EdgeTrees[ArrayT]):
                [7., 0.]])
         """
         backend = backend_of(values)
-        array = backend.values(backend.constant(arguments.real_array(backend, "values", values)), wait=True)
+        array = backend.values(
+            backend.constant(arguments.real_array(backend, "values", values)), wait=True
+        )
         if array is None or array.shape != (len(self.edges),):
             raise ValueError(
                 f"values has shape {np.shape(values)}, but must be one row of {len(self.edges)} "
@@ -233,7 +241,10 @@ class SparseTrees(EdgeTrees[ArrayT]):
         >>> triangle.condition(required=[0]).marginals()
         array([1. , 0.5, 0.5])
         """
-        indices = self._edge_indices("required", required), self._edge_indices("forbidden", forbidden)
+        indices = (
+            self._edge_indices("required", required),
+            self._edge_indices("forbidden", forbidden),
+        )
         return self._of(conditioned(self._graph, *indices), self._from_parts(self._scores))
 
     def _edge_indices(self, name: str, value: Any) -> Array:

@@ -164,7 +164,7 @@ def _true_log_z(centring: Centring, centred: Precise) -> Vector:
 
 
 def _favourite(a: tuple[Precise, Vector, Vector], b: tuple[Precise, Vector, Vector]) -> Any:
-    """The one of two (preference, word, score) with the larger preference, or else the first word."""
+    """Of two (preference, word, score), the one that is preferred, or else the first word."""
     (x, first, _), (y, second, _) = a, b
     ties = (x.low > y.low) | ((x.low == y.low) & (first < second))
     return where((x.high > y.high) | ((x.high == y.high) & ties), a, b)
@@ -182,10 +182,8 @@ def find_offsets(centring: Centring) -> Vector:
         best = Variable(nothing.spread(column.chunk_lanes).filled(ranges.LOWEST[numbers.element]))
         root, bad = Variable(nothing.spread(column.chunk_lanes)), Variable(best.value != best.value)
         for chunk in column:
-            score, is_root = (
-                chunk.read(centring.scores, -math.inf),
-                centring.single_root & chunk.from_root,
-            )
+            score = chunk.read(centring.scores, -math.inf)
+            is_root = centring.single_root & chunk.from_root
             bad.value |= ~(score < math.inf)
             best.value = maximum(where(is_root, -math.inf, score), best.value)
             root.value = where(is_root, maximum(score, root.value), root.value)
@@ -228,20 +226,17 @@ def narrow(centring: Centring, gap: Vector) -> Vector:
                     figure = where(size * SCORE_UNIT <= 1.5 * gap, figure, -math.inf)
                     extreme.value = maximum(folded(figure, maximum), extreme.value)
             found.value = where(stage == 1, (largest, -extreme.value), (extreme.value, mask))
-        _choose_narrowing(offsets, *found.value, parts.arcs_in_tree.to("float64"))
+        tame, mask = found.value
+        _choose_narrowing(offsets, tame, mask, parts.arcs_in_tree.to("float64"))
     return offsets.shrinking != 1
 
 
 def _choose_narrowing(offsets: Offsets, tame: Vector, mask: Vector, arcs: Vector) -> None:
-    room = ranges.mask_room(arcs, tame)  # type: ignore[arg-type]
+    room = ranges.mask_room(arcs, tame)
     is_masked = (room < mask) & (offsets.gap / mask * room <= ranges.WIDEST_GAP * SCORE_UNIT)
     with when(is_masked):
-        offsets.mask, offsets.narrow_mask, offsets.shrinking, offsets.tame = (
-            mask,
-            room,
-            room / mask,
-            tame,
-        )
+        offsets.mask, offsets.narrow_mask, offsets.shrinking = mask, room, room / mask
+        offsets.tame = tame
     with when(~is_masked & (offsets.gap > ranges.WIDEST_GAP * SCORE_UNIT)):
         offsets.shrinking = ranges.WIDEST_GAP / 10 * SCORE_UNIT / offsets.gap
         offsets.tame = ranges.WIDE_GAP

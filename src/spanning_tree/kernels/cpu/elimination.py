@@ -98,10 +98,8 @@ class Removal(Staged):
             for j in span(first, k):
                 onward.value = passing[j - first].strip(0).times_plus(self.arcs[k, j], onward.value)
             passing[k - first].set_strip(0, onward.value)
-        target, left = (
-            self.arcs.at(self.first_row, edge),
-            Factors.of(self.arcs).at(self.first_row, first),
-        )
+        target = self.arcs.at(self.first_row, edge)
+        left = Factors.of(self.arcs).at(self.first_row, first)
         add_product(
             self.call, target, left, passing, (edge - self.first_row, stop - edge, stop - first)
         )

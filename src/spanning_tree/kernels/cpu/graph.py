@@ -103,20 +103,16 @@ class Graph(Staged):
 
     @property
     def other_centring(self) -> Centring:
-        offsets, single_root = (
-            Offsets(self.notes.other_offsets),
-            self.call.program.other_single_root != 0,
-        )
+        offsets = Offsets(self.notes.other_offsets)
+        single_root = self.call.program.other_single_root != 0
         return Centring(
             self.parts, self.view(roles.OTHER), self.per_column[1], offsets, single_root
         )
 
     def as_type(self, numbers: NumberType) -> Graph:
         """The same graph and memory, for a number type that takes no more of it."""
-        parts, needs = (
-            dataclasses.replace(self.parts, numbers=numbers),
-            self.needs._replace(directions=()),
-        )
+        parts = dataclasses.replace(self.parts, numbers=numbers)
+        needs = self.needs._replace(directions=())
         return dataclasses.replace(
             self, parts=parts, weights=self.weights.as_type(numbers), needs=needs
         )
@@ -212,13 +208,10 @@ class Graphs(Staged):
             self.call, self.units[0 if slot is None else slot], self.size, self.numbers
         )
         slot = index(0) if slot is None else slot
-        notes, per_column, cells, copies = (
-            Notes(pieces[0]),
-            tuple(pieces[1:4]),
-            pieces[4:7],
-            tuple(pieces[7:]),
-        )
-        return Graph(parts, slot, notes, per_column, *cells, copies, self.room.needs)  # type: ignore[call-arg]
+        notes, per_column, cells = Notes(pieces[0]), tuple(pieces[1:4]), pieces[4:7]
+        copies = tuple(pieces[7:])
+        fields: Any = parts, slot, notes, per_column, *cells, copies, self.room.needs
+        return Graph(*fields)
 
     def __iter__(self) -> Iterator[Graph]:
         if isinstance(self.count, int):
@@ -260,7 +253,7 @@ def fill_cells(graph: Graph, cells: Numbers, number_of: Callable[[Weighed, Chunk
     if graph.parts.SHARES_CELLS:  # Then not every cell has a part.
         cells.clear(graph.parts.nodes * graph.parts.stride)
     for weighed in graph.columns():
-        weighed.column.fill(cells, lambda chunk, weighed=weighed: number_of(weighed, chunk))  # type: ignore[misc]
+        weighed.column.fill(cells, lambda chunk: number_of(weighed, chunk))
 
 
 @outlined

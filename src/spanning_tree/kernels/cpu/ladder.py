@@ -1,4 +1,4 @@
-"""Running one rung of a call's ladder: which graphs it takes, in what order, and on what threads."""
+"""Running one rung of a call's ladder: which graphs it takes, in what order, on what threads."""
 
 from __future__ import annotations
 
@@ -49,10 +49,8 @@ def _most_nodes_in_lanes(call: Call, parts: Any, rung: Rung) -> Vector:
     """A few long graphs would each make a whole group of short ones as slow as themselves."""
     longer = Variable(0)
     for unit in span(parts.unit_count(call)):
-        size, is_pending = (
-            parts.size_of(call, unit),
-            Pointer.at(call.progress, "int8")[unit] < _level(rung),
-        )
+        size = parts.size_of(call, unit)
+        is_pending = Pointer.at(call.progress, "int8")[unit] < _level(rung)
         longer.value += (is_pending & (size > MOST_NODES_IN_LANES) & (size <= _MOST_IF_MANY)).to(
             "int64"
         )
@@ -69,10 +67,8 @@ def _queue(call: Call, parts: Any, rung: Rung, cost_of: Callable[..., Vector], r
         size, places[unit] = maximum(parts.size_of(call, unit), 1), -1
         with when((progress[unit] < _level(rung)) & (most_nodes is None or size <= most_nodes)):
             own = cost_of(call, unit, size)
-            largest.value, largest_cost.value = (
-                maximum(size, largest.value),
-                maximum(own, largest_cost.value),
-            )
+            largest.value = maximum(size, largest.value)
+            largest_cost.value = maximum(own, largest_cost.value)
             places[unit], cost.value = maximum(_SIZES - 1 - size, 0), cost.value + own
             starts[places[unit] + 1] += 1
     for place in span(maximum(_SIZES - 1 - largest.value, 0), _SIZES):

@@ -139,7 +139,7 @@ def add_product(
 
 @outlined
 def add_dots(
-    target: Matrix, left: Matrix, right: Matrix, rows: Vector, columns: Vector, depth: Vector
+    target: Matrix, left: Matrix, right: Matrix, rows: Any, columns: Any, depth: Any
 ) -> None:
     """target += left @ right.T"""
     entries, zero = target.entries, target.type.of(0, target.type.lanes)

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from .. import roles
-from ..families import FAMILIES
+from ..families import FAMILIES, Family
 from ..operations import OPERATIONS, Request, Shape
 from .runtime import call as outcomes
 from .runtime.call import Program
@@ -30,6 +30,10 @@ def task_for(request: Request) -> Task:
     module, name = OPERATIONS[request.operation].cpu.split(":")
     with compiler_lock:  # Kernels are imported on first use, and a fork must wait for that too.
         return getattr(importlib.import_module(f"{__package__}.{module}"), name).of(request)
+
+
+def compile_kernel(bundle: tuple[Task, ...], family: Family, rung: Rung) -> int:
+    return native(type(bundle[0]).kernel, bundle, family, rung)
 
 
 class NativeProgram:
@@ -54,14 +58,11 @@ class NativeProgram:
             words[Program.slots + position] = -slot if role.is_shared else slot
             words[Program.item_bytes + position] = item_bytes[position]
         with compiler_lock:
-            words[Program.next], settings[Process.programs] = (
-                settings[Process.programs],
-                self.address,
-            )
+            words[Program.next] = settings[Process.programs]
+            settings[Process.programs] = self.address
 
     def compile(self, rung: int) -> None:
-        task = self._task
-        address = native(type(task).kernel, task.bundle, self._family, self._rungs[rung])
+        address = compile_kernel(self._task.bundle, self._family, self._rungs[rung])
         self._words[Program.rungs + rung] = address
 
     def compile_all(self) -> None:

@@ -50,7 +50,7 @@ def uniform(stream: Pointer) -> Vector:
 
 
 def bisect(sums: Pointer, step: Any, count: Vector, fraction: Vector) -> Vector:
-    """The option that lies this `fraction` of the way through running sums, which are `step` apart."""
+    """The option that lies this `fraction` of the way through running sums `step` apart."""
     target, low, left = fraction * sums[(count - 1) * step], Variable(0), Variable(count)
     with repeat_while(lambda: left.value > 1):
         half = left.value // 2

@@ -44,7 +44,7 @@ class Task:
 
     @property
     def bundle(self) -> tuple[Task, ...]:
-        """The tasks that share this one's kernels, which saves compiling what they have in common."""
+        """The tasks that share this one's kernels, so that their solver is compiled once."""
         return (self,)
 
     def rungs(self, family: Family, element: str, size: Size) -> tuple[Rung, ...]:

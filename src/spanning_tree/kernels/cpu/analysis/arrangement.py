@@ -12,7 +12,7 @@ import numpy as np
 
 from ..runtime.compilation import from_python
 from ..simd.bridge import routine
-from .packing import Indices, blank, filled, numbered, pack
+from .packing import Indices, as_int, blank, filled, numbered, pack
 
 
 class Arrangement(NamedTuple):
@@ -52,7 +52,7 @@ def arcs_by_dependent(node_starts: Indices, cell_starts: Indices, heads: Indices
     for component in range(components):
         for arc in range(2 * cell_starts[component], 2 * cell_starts[component + 1], step):
             dependents[arc // step] = node_starts[component] + heads[arc ^ 1]
-    starts, arcs = sort_by(dependents, np.int64(node_starts[components]))
+    starts, arcs = sort_by(dependents, as_int(node_starts[components]))
     arc_heads = dependents
     for position in range(len(arcs)):
         arcs[position] *= step

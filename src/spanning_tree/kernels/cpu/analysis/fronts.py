@@ -16,14 +16,14 @@ from ..runtime.compilation import from_python
 from ..simd.bridge import routine
 from .arrangement import IN_GRAPH, arcs_by_dependent, sort_by
 from .ordering import minimum_degree
-from .packing import Indices, blank, filled, numbered, pack, section
+from .packing import Indices, as_int, blank, filled, numbered, pack, section
 
 # What a front costs beside its arithmetic, and what each entry handed up costs, in multiply-adds.
 FRONT_COST, ENTRY_COST = 3000, 12
 
 
 class FrontTree(NamedTuple):
-    """Fronts come after their descendants. The arcs are those into each node, in both directions."""
+    """Fronts come after their descendants. Every edge is listed as an arc into both its ends."""
 
     front_starts: Indices  # For each component.
     parents: Indices
@@ -69,10 +69,8 @@ def _merge_small_steps(parents: Indices, own: Indices, borders: Indices, tops: i
     for step in range(len(parents)):
         parent, takers[step] = parents[step], step
         if 0 <= parent < tops:  # A top's border is not known, so nothing joins it.
-            apart, joined = (
-                float(own[step] + borders[step]),
-                float(own[step] + own[parent] + borders[parent]),
-            )
+            apart = float(own[step] + borders[step])
+            joined = float(own[step] + own[parent] + borders[parent])
             if (
                 own[step] * (joined**2 - apart**2)
                 <= FRONT_COST + ENTRY_COST * float(borders[step]) ** 2
@@ -99,10 +97,8 @@ def _postorder(parents: Indices, takers: Indices) -> Indices:
                 numbers[step], free = free - 1, free - sizes[step]
             else:
                 parent = takers[parents[step]]
-                numbers[step], free_below[parent] = (
-                    free_below[parent] - 1,
-                    free_below[parent] - sizes[step],
-                )
+                numbers[step] = free_below[parent] - 1
+                free_below[parent] = free_below[parent] - sizes[step]
             free_below[step] = numbers[step]
     return numbers
 
@@ -124,22 +120,22 @@ def _with_tops(node_starts: Indices, ordered: Any, shared: int) -> Any:
             step = steps[node]
             own[step] += 1
             if step < count:
-                parents[step], borders[step] = (
-                    top if step_parents[step] < 0 else step_parents[step],
-                    step_borders[step],
-                )
+                parents[step] = top if step_parents[step] < 0 else step_parents[step]
+                borders[step] = step_borders[step]
     return steps, parents, own, borders, count
 
 
 @routine
 def _fronts_of(node_starts: Indices, ordered: Any, shared: int) -> Any:
     """`front_starts`; each front's parent, own words and border; and each node's front."""
-    steps, step_parents, step_own, step_borders, first_top = _with_tops(node_starts, ordered, shared)
+    steps, step_parents, step_own, step_borders, first_top = _with_tops(
+        node_starts, ordered, shared
+    )
     takers = _merge_small_steps(step_parents, step_own, step_borders, first_top)
     numbers, front_starts = _postorder(step_parents, takers), filled(len(node_starts), 0)
     for component in range(1, len(node_starts)):
         front_starts[component] = numbers[first_top + shared * component - 1] + 1
-    count = np.int64(front_starts[len(node_starts) - 1])
+    count = as_int(front_starts[len(node_starts) - 1])
     parents, own, borders = filled(count, 0), filled(count, 0), filled(count, 0)
     for step in range(len(takers)):
         if takers[step] == step:
@@ -164,7 +160,8 @@ def _forecast(own: Indices, borders: Indices, shared: int) -> tuple[float, float
 @from_python
 def grow_fronts(graph: Indices, shared: int, most_dense: int) -> tuple[Indices, float, float]:
     """A packed `FrontTree`, and its `Forecast`. `shared` positions are in every front."""
-    node_starts, arc_starts = section(graph, IN_GRAPH.node_starts), section(graph, IN_GRAPH.arc_starts)
+    node_starts = section(graph, IN_GRAPH.node_starts)
+    arc_starts = section(graph, IN_GRAPH.arc_starts)
     by_node = arc_starts, section(graph, IN_GRAPH.arcs), section(graph, IN_GRAPH.arc_heads)
     if shared == 2:
         cell_starts, heads = section(graph, IN_GRAPH.cell_starts), section(graph, IN_GRAPH.heads)
@@ -193,16 +190,8 @@ def in_pairs(front_starts: Indices, parents: Indices) -> Any:
     """
     count = len(parents)
     child_starts, children = sort_by(parents + np.int32(1), count + 1)
-    new_starts, new_parents = (
-        filled(len(front_starts), 0),
-        filled(3 * count, -1),
-    )
-    numbers, leaves, queue, free = (
-        blank(count),
-        blank(count),
-        blank(2 * count + 2),
-        0,
-    )
+    new_starts, new_parents = filled(len(front_starts), 0), filled(3 * count, -1)
+    numbers, leaves, queue, free = blank(count), blank(count), blank(2 * count + 2), 0
     for component in range(len(front_starts) - 1):
         for front in range(front_starts[component], front_starts[component + 1]):
             first, stop = 0, 0

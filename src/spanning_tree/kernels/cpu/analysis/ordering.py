@@ -16,10 +16,10 @@ from typing import Any
 import numpy as np
 
 from ..simd.bridge import routine
-from .packing import Indices, blank, filled
+from .packing import Indices, as_int, blank, filled
 
 # A node's fields, side by side so that they share a cache line. An element keeps its size as its
-# degree. A variable's weight is the nodes that it stands for, negated while it is in the new element.
+# degree. A variable's weight is the nodes that it stands for, and is negated in the new element.
 _BEGIN, _LENGTH, _ELEMENTS, _WEIGHT, _DEGREE, _STAMP, _NEXT, _PREVIOUS = range(8)
 _PATIENCE = 150  # Steps for each arc. Meshes take about a tenth of this.
 _FLOPS_PER_STEP = 300
@@ -29,10 +29,8 @@ _FLOPS_PER_STEP = 300
 def _load(starts: Indices, neighbours: Indices, is_left_out: Indices) -> Any:
     """Number the nodes breadth first, which keeps neighbours close in memory, and list them."""
     count = len(is_left_out)
-    nodes, lists = (
-        np.zeros((count, 8), np.int32),
-        blank(3 * len(neighbours) + 2 * count),
-    )
+    nodes = np.zeros((count, 8), np.int32)
+    lists = blank(3 * len(neighbours) + 2 * count)
     originals, numbers = blank(count), filled(count, 0)
     found, done, free = 0, 0, 0
     for start in range(count):
@@ -47,11 +45,8 @@ def _load(starts: Indices, neighbours: Indices, is_left_out: Indices) -> Any:
                 number = numbers[other] - 1
                 if number >= 0 and nodes[number, _NEXT] != done + 1:  # Parallel edges count once.
                     lists[free], nodes[number, _NEXT], free = number, done + 1, free + 1
-            nodes[done, _BEGIN], nodes[done, _LENGTH], nodes[done, _DEGREE] = (
-                first,
-                free - first,
-                free - first,
-            )
+            nodes[done, _BEGIN], nodes[done, _LENGTH] = first, free - first
+            nodes[done, _DEGREE] = free - first
             nodes[done, _WEIGHT], nodes[done, _STAMP], done = 1, 1, done + 1
     return nodes[:found], lists, originals, free
 
@@ -94,7 +89,7 @@ def _make_element(
         for position in range(first, stop):
             variable = lists[position]
             if nodes[variable, _WEIGHT] > 0:
-                _take(nodes, firsts, np.int64(variable))
+                _take(nodes, firsts, as_int(variable))
                 lists[free], free = variable, free + 1
     return free
 
@@ -117,18 +112,14 @@ def _prune(
     nodes: Indices, lists: Indices, parents: Indices, variable: int, pivot: int, now: int
 ) -> int:
     """Drop what the new element covers, and bound the degree outside it. Returns a hash, or -1."""
-    begin, elements = np.int64(nodes[variable, _BEGIN]), nodes[variable, _ELEMENTS]
+    begin, elements = as_int(nodes[variable, _BEGIN]), nodes[variable, _ELEMENTS]
     free, degree, digest = begin, 0, 0
     for position in range(begin, begin + elements):
         element = lists[position]
         stamp = nodes[element, _STAMP]
         if stamp > now:
-            lists[free], free, degree, digest = (
-                element,
-                free + 1,
-                degree + stamp - now,
-                digest + element,
-            )
+            lists[free], free, degree = element, free + 1, degree + stamp - now
+            digest = digest + element
         elif stamp:
             parents[element], nodes[element, _STAMP] = pivot, 0
     middle = free
@@ -172,24 +163,22 @@ def _update(
     (parents, merged, buckets, marks), steps = tables, 0
     mask = min(len(buckets), 1 << (3 + int(np.log2(span[1] - span[0] + 1)))) - 1
     for i in range(span[0], span[1]):
-        variable = np.int64(lists[i])
+        variable = as_int(lists[i])
         steps += nodes[variable, _LENGTH]
         digest, twin = _prune(nodes, lists, parents, variable, pivot, now), pivot
         if digest >= 0:
-            twin = np.int64(buckets[digest & mask])
+            twin = as_int(buckets[digest & mask])
             while twin >= 0 and not (
                 nodes[twin, _PREVIOUS] == digest & 0x7FFFFFFF
                 and _is_twin(nodes, lists, marks, twin, variable)
             ):
-                twin = np.int64(nodes[twin, _NEXT])
+                twin = as_int(nodes[twin, _NEXT])
         if twin >= 0:
             nodes[twin, _WEIGHT] += nodes[variable, _WEIGHT]
             nodes[variable, _WEIGHT], merged[variable] = 0, twin
         else:
-            nodes[variable, _NEXT], nodes[variable, _PREVIOUS] = (
-                buckets[digest & mask],
-                digest & 0x7FFFFFFF,
-            )
+            nodes[variable, _NEXT] = buckets[digest & mask]
+            nodes[variable, _PREVIOUS] = digest & 0x7FFFFFFF
             buckets[digest & mask] = variable
     for bucket in range(mask + 1):
         buckets[bucket] = -1
@@ -207,7 +196,7 @@ def _relist(
         lists[free] = variable
         free, size = free + (nodes[variable, _WEIGHT] < 0), size - nodes[variable, _WEIGHT]
     for i in range(span[0], free):
-        variable = np.int64(lists[i])
+        variable = as_int(lists[i])
         nodes[variable, _WEIGHT] = weight = -nodes[variable, _WEIGHT]
         nodes[variable, _DEGREE] = degree = min(nodes[variable, _DEGREE] + size, left) - weight
         _enlist(nodes, firsts, variable)
@@ -240,11 +229,7 @@ def minimum_degree(
     nodes, lists, originals, first_free = _load(starts, neighbours, is_left_out)
     count = left = len(nodes)
     firsts, pivots = filled(count + 1, -1), blank(count)
-    parents, merged, marks = (
-        filled(count, -1),
-        filled(count, -1),
-        filled(count, -1),
-    )
+    parents, merged, marks = filled(count, -1), filled(count, -1), filled(count, -1)
     tables = parents, merged, filled(1 << 12, -1), marks
     for variable in range(count):
         _enlist(nodes, firsts, variable)
@@ -257,7 +242,7 @@ def minimum_degree(
             least += 1
         if free + left > len(lists) or now > 2**31 - 2 * count - 4:
             free, now = _compact(nodes, lists, pivots[:done], first_free), 2
-        pivot = np.int64(firsts[least])
+        pivot = as_int(firsts[least])
         _take(nodes, firsts, pivot)
         span = free, _make_element(nodes, lists, firsts, parents, pivot, free)
         _measure_elements(nodes, lists, span[0], span[1], now)
@@ -265,12 +250,8 @@ def minimum_degree(
         left += nodes[pivot, _WEIGHT]
         least = min(least, _relist(nodes, lists, firsts, pivot, span, left))
         largest = max(largest, nodes[pivot, _DEGREE])
-        pivots[done], done, free, now = (
-            pivot,
-            done + 1,
-            free + nodes[pivot, _LENGTH],
-            now + largest + 1,
-        )
+        pivots[done], done, free = pivot, done + 1, free + nodes[pivot, _LENGTH]
+        now = now + largest + 1
     return _by_step(nodes, pivots[:done], parents, merged, originals, len(is_left_out))
 
 
@@ -289,15 +270,13 @@ def _by_step(
     for node in range(len(nodes)):
         principal = node
         while merged[principal] >= 0:
-            principal = np.int64(merged[principal])
+            principal = as_int(merged[principal])
         steps[originals[node]], link = own_steps[principal], node
         while merged[link] >= 0:
-            merged[link], link = principal, np.int64(merged[link])
+            merged[link], link = principal, as_int(merged[link])
     step_parents, sizes = blank(len(pivots)), blank(len(pivots))
     for step in range(len(pivots)):
         parent = parents[pivots[step]]
-        step_parents[step], sizes[step] = (
-            own_steps[parent] if parent >= 0 else -1,
-            nodes[pivots[step], _DEGREE],
-        )
+        step_parents[step] = own_steps[parent] if parent >= 0 else -1
+        sizes[step] = nodes[pivots[step], _DEGREE]
     return steps, step_parents, sizes

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ..simd.bridge import routine
 
 Indices: TypeAlias = NDArray[Any]
+as_int: Any = np.int64  # Numba compiles a routine once for each width of integer that it is given.
 
 
 @routine

@@ -14,7 +14,7 @@ from ..runtime.compilation import from_python
 from ..simd.bridge import routine
 from .arrangement import IN_GRAPH, sort_by
 from .fronts import ENTRY_COST, FRONT_COST, IN_TREE, in_pairs
-from .packing import Indices, blank, filled, pack, section
+from .packing import Indices, as_int, blank, filled, pack, section
 
 ROOM_UNIT = 16  # Places in memory are counted in this many entries, so that int32 reaches them all.
 COST_UNIT = 1000  # And costs in this many multiply-adds.
@@ -56,17 +56,10 @@ def _list_arcs(node_starts: Indices, tree: Any, leaves: Indices, shared: int) ->
     arc_starts, arcs = section(tree, IN_TREE.arc_starts), section(tree, IN_TREE.arcs)
     arc_heads = section(tree, IN_TREE.arc_heads)
     count = len(positions) + (shared - 1) * (len(node_starts) - 1)
-    nodes, starts, cell_starts = (
-        filled(count, -1),
-        filled(count + 1, 0),
-        filled(count + 1, 0),
-    )
-    listed, cells, free, owned = (
-        np.empty((len(arcs), 2), np.int32),
-        blank(len(arcs) // 2),
-        0,
-        0,
-    )
+    nodes, starts = filled(count, -1), filled(count + 1, 0)
+    cell_starts = filled(count + 1, 0)
+    listed, cells, free = np.empty((len(arcs), 2), np.int32), blank(len(arcs) // 2), 0
+    owned = 0
     for component in range(len(node_starts) - 1):
         first, stop = node_starts[component], node_starts[component + 1]
         base = first + (shared - 1) * component
@@ -77,11 +70,9 @@ def _list_arcs(node_starts: Indices, tree: Any, leaves: Indices, shared: int) ->
             for i in range(arc_starts[node], arc_starts[node + 1] if node >= 0 else 0):
                 other = first + arc_heads[i]
                 is_owner = positions[other] < place - base
-                listed[free, 0], listed[free, 1], free = (
-                    arcs[i] ^ 1,
-                    leaves[fronts[node if is_owner else other]],
-                    free + 1,
-                )
+                listed[free, 0] = arcs[i] ^ 1
+                listed[free, 1] = leaves[fronts[node if is_owner else other]]
+                free = free + 1
                 if is_owner:
                     cells[owned], owned = arcs[i] >> 1, owned + 1
             starts[place + 1], cell_starts[place + 1] = free, owned
@@ -107,17 +98,10 @@ def _fill_slots(
     """The same climb again, which now notes each word's slots."""
     parents, first_words, kept, slot_starts = shape
     total = slot_starts[len(parents)]
-    members, parent_slots, end_slots = (
-        blank(total),
-        filled(total, 0),
-        filled(len(listed), 0),
-    )
+    members, parent_slots = blank(total), filled(total, 0)
+    end_slots = filled(len(listed), 0)
     row_starts, row_fronts = filled(len(homes) + 1, 0), blank(total)
-    used, last_seen, rows = (
-        filled(len(parents), shared),
-        filled(len(parents), -1),
-        0,
-    )
+    used, last_seen, rows = filled(len(parents), shared), filled(len(parents), -1), 0
     for front in range(len(parents)):
         for slot in range(slot_starts[front + 1] - slot_starts[front]):
             members[slot_starts[front] + slot] = (
@@ -131,10 +115,8 @@ def _fill_slots(
             while True:
                 is_new = front != home and last_seen[front] != place
                 if is_new:
-                    members[slot_starts[front] + used[front]], last_seen[front] = (
-                        local[place],
-                        place,
-                    )
+                    members[slot_starts[front] + used[front]] = local[place]
+                    last_seen[front] = place
                     row_fronts[rows], rows = front, rows + 1
                     used[front] += 1
                 slot = (
@@ -165,7 +147,7 @@ def _stack(fronts: Indices, parents: Indices, kept: Indices, blocks: Indices, ba
     for front in fronts:
         if blocks[front] < 0:
             blocks[front] = top
-        top = blocks[front] + _room(np.int64(kept[front]) * kept[front])
+        top = blocks[front] + _room(as_int(kept[front]) * kept[front])
         peak, parent = max(peak, top), parents[front]
         if 0 <= parent <= fronts[len(fronts) - 1] and blocks[parent] < 0:
             blocks[parent] = blocks[front]
@@ -177,54 +159,30 @@ def _schedule(front_starts: Indices, shape: Any, shared: int, is_paired: bool) -
     """Share out the fronts among tasks, and the memory among the fronts."""
     parents, _, kept, slot_starts = shape
     count, components = len(parents), len(front_starts) - 1
-    figures, costs, subtree_costs = (
-        np.zeros(6, np.int64),
-        blank(components),
-        np.zeros(count),
-    )
+    figures, costs = np.zeros(6, np.int64), blank(components)
+    subtree_costs = np.zeros(count)
     task_starts, top_starts = filled(components + 1, 0), filled(components + 1, 0)
-    tasks, tops, numbers = (
-        blank(2 * count),
-        blank(count),
-        blank(count),
-    )
-    blocks, factors, task_count, top_count = (
-        filled(count, -1),
-        blank(count),
-        0,
-        0,
-    )
+    tasks, tops, numbers = blank(2 * count), blank(count), blank(count)
+    blocks, factors, task_count, top_count = filled(count, -1), blank(count), 0, 0
     for component in range(components):
-        first, stop, factor_room, block_room = (
-            front_starts[component],
-            front_starts[component + 1],
-            0,
-            0,
-        )
+        first, stop = front_starts[component], front_starts[component + 1]
+        factor_room, block_room = 0, 0
         for front in range(first, stop):
-            size, border = (
-                np.int64(slot_starts[front + 1] - slot_starts[front]),
-                np.int64(kept[front]),
-            )
+            size = as_int(slot_starts[front + 1] - slot_starts[front])
+            border = as_int(kept[front])
             subtree_costs[front] += FRONT_COST + shared * (
                 ENTRY_COST * size**2 + (float(size) ** 3 - float(border) ** 3) / 6
             )
             if parents[front] >= 0:
                 subtree_costs[parents[front]] += subtree_costs[front]
-            numbers[front], factors[front], figures[LARGEST_FRONT] = (
-                front,
-                factor_room,
-                max(figures[LARGEST_FRONT], size),
-            )
+            numbers[front], factors[front] = front, factor_room
+            figures[LARGEST_FRONT] = max(figures[LARGEST_FRONT], size)
             factor_room += _room((size - border) * (size + border * (shared - 1)))
             if is_paired:  # Every block is kept.
                 blocks[front], block_room = block_room, block_room + _room(border * border)
         whole = subtree_costs[stop - 1]
-        share, start, held = (
-            max(whole / _TASKS, _LEAST_TASK) * (whole > 2 * _LEAST_TASK and not is_paired),
-            first,
-            0.0,
-        )
+        share = max(whole / _TASKS, _LEAST_TASK) * (whole > 2 * _LEAST_TASK and not is_paired)
+        start, held = first, 0.0
         for front in range(first, stop):
             is_top = subtree_costs[front] > share
             if not is_top:
@@ -234,27 +192,18 @@ def _schedule(front_starts: Indices, shape: Any, shared: int, is_paired: bool) -
                 held += subtree_costs[front] * (subtree_costs[parents[front]] > share)
             end = front if is_top else front + 1
             if end > start and (is_top or held > share / 2):
-                tasks[2 * task_count], tasks[2 * task_count + 1], task_count = (
-                    start,
-                    end,
-                    task_count + 1,
-                )
-                block_room, start, held = (
-                    _stack(numbers[start:end], parents, kept, blocks, block_room),
-                    end,
-                    0.0,
-                )
+                tasks[2 * task_count], tasks[2 * task_count + 1] = start, end
+                task_count = task_count + 1
+                block_room = _stack(numbers[start:end], parents, kept, blocks, block_room)
+                start, held = end, 0.0
             if is_top:
                 tops[top_count], top_count, start = front, top_count + 1, front + 1
         if not is_paired:
             block_room = _stack(
                 tops[top_starts[component] : top_count], parents, kept, blocks, block_room
             )
-        task_starts[component + 1], top_starts[component + 1], costs[component] = (
-            task_count,
-            top_count,
-            min(whole / COST_UNIT + 1, 2e9),
-        )
+        task_starts[component + 1], top_starts[component + 1] = task_count, top_count
+        costs[component] = min(whole / COST_UNIT + 1, 2e9)
         figures[BLOCK_ROOM], figures[FACTOR_ROOM] = (
             max(figures[BLOCK_ROOM], block_room),
             max(figures[FACTOR_ROOM], factor_room),
@@ -265,8 +214,10 @@ def _schedule(front_starts: Indices, shape: Any, shared: int, is_paired: bool) -
 
 
 @routine
-def _place_words(node_starts: Indices, tree: Indices, renamed: Any, cell_starts: Indices, shared: int) -> Any:
-    """For each front: its first word, its words and its cells. For each place: its front and position."""
+def _place_words(
+    node_starts: Indices, tree: Indices, renamed: Any, cell_starts: Indices, shared: int
+) -> Any:
+    """Each front's first word, words and cells, and each word's front and position."""
     (_, parents, numbers, leaves), old_starts = renamed, section(tree, IN_TREE.front_starts)
     old_firsts, old_own = section(tree, IN_TREE.first_words), section(tree, IN_TREE.own_counts)
     first_words, own = filled(len(parents), 0), filled(len(parents), 0)
@@ -305,7 +256,9 @@ def _make(graph: Indices, tree: Indices, renamed: Any, shared: int, is_paired: b
     kept = _count_borders(parents, homes, starts, listed)
     slot_starts = _slot_starts(parents, kept, own, shared)
     shape = parents, first_words, kept, slot_starts
-    members, parent_slots, end_slots, rows = _fill_slots(shape, homes, local, starts, listed, shared)
+    members, parent_slots, end_slots, rows = _fill_slots(
+        shape, homes, local, starts, listed, shared
+    )
     cell_slots = blank(2 * len(cells))
     for i in range(len(cell_slots)):
         cell_slots[i] = end_slots[2 * cells[i >> 1] + (i & 1)]

@@ -93,8 +93,12 @@ class Skeleton:
         numbers = np.where(is_other, np.cumsum(is_other), 0)
         components = np.zeros(is_other.sum() + 1, np.int32)
         children = self.root_children * len(self.roots)
-        return Skeleton(numbers[self.ends], components, components[:1].copy(), self.directed, children)
+        return Skeleton(
+            numbers[self.ends], components, components[:1].copy(), self.directed, children
+        )
 
 
 def _restore(ends: Indices, components: Indices, roots: Indices, *options: Any) -> Skeleton:
-    return Skeleton(ends.copy(), components.copy(), roots.copy(), *options)  # They may be read-only.
+    return Skeleton(
+        ends.copy(), components.copy(), roots.copy(), *options
+    )  # They may be read-only.

@@ -63,14 +63,14 @@ class Decoder(Staged):
             arena.take("int64", nodes),
         )
         forest = Contracted.lay_out(arena, nodes), Descent.lay_out(arena, padded)
-        return Decoder(*matrices, *vectors, *forest, arena.take("int64", nodes))  # type: ignore[call-arg]
+        pieces: Any = *matrices, *vectors, *forest, arena.take("int64", nodes)
+        return Decoder(*pieces)
 
     def _fitted(self, nodes: Vector) -> Decoder:
         """With rows no longer than this graph's, so that it takes less of the cache."""
         names, stride = ("incoming", "gains", "targets", "leads"), row_stride(nodes, _LANES)
-        return dataclasses.replace(
-            self, **{n: Matrix(getattr(self, n).entries, stride) for n in names}
-        )  # type: ignore[arg-type]
+        matrices: Any = {name: Matrix(getattr(self, name).entries, stride) for name in names}
+        return dataclasses.replace(self, **matrices)
 
     def load(self, graph: Graph) -> None:
         nodes = graph.parts.nodes
@@ -164,10 +164,8 @@ def _best_head(
             & ((work.places + first).load(_LANES) != place)
             & (heads >= first_head)
         )
-        best.value, choice.value = (
-            where(better, gain, best.value),
-            where(better, heads, choice.value),
-        )
+        best.value = where(better, gain, best.value)
+        choice.value = where(better, heads, choice.value)
     top = folded(best.value, maximum)
     return folded(where(best.value == top, choice.value, nodes), minimum), top
 
@@ -193,12 +191,8 @@ def _contract(
     Given the best `tree`, it also returns the second-best tree's loss, and a word that it changes.
     """
     first_head, components, root_children = single_root.to("int64"), Variable(nodes), Variable(0)
-    least_loss, changed_word, head, place = (
-        Variable(math.inf),
-        Variable(0),
-        Variable(0),
-        Variable(0),
-    )
+    least_loss, changed_word, head = Variable(math.inf), Variable(0), Variable(0)
+    place = Variable(0)
     for first, heads in _strips(nodes):
         (work.places + first).store(where(heads == 0, _FINISHED, FLOAT64.floats_of(_UNSEEN)))
 

@@ -37,10 +37,8 @@ class Factors(Staged):
 
     @staticmethod
     def of(graph: Graph, room: tuple[Matrix, Numbers]) -> Factors:
-        weights, single_root = (
-            Matrix(graph.weights, graph.parts.stride),
-            graph.call.program.single_root != 0,
-        )
+        weights = Matrix(graph.weights, graph.parts.stride)
+        single_root = graph.call.program.single_root != 0
         return Factors(
             room[0], weights, graph.parts.nodes, graph.notes.reference.to("int64"), single_root
         )

@@ -1,4 +1,4 @@
-"""The gradient of log Z by every weight, with no subtraction, so that each is right to its own size.
+"""The gradient of log Z by every weight, with no subtraction, and so right to its own size.
 
 Let a walk go from each word to one of its heads, chosen by weight. Then `gradient[h, d]` is, up to
 a factor for each d, the chance that the walk from h meets the root before it meets d. Removing a
@@ -126,13 +126,11 @@ def _put_back_steps(removal: Removal, descending: bool) -> Iterator[tuple[Vector
     width = panel_width(removal.arcs.entries)
     panels = (removal.size - removal.kept + (width - 1)) // width
     for panel in ordered(0, panels, descending):
-        start, reach = (
-            removal.kept + panel * width,
-            where(panel > 0, panel & -panel, panels) * width,
-        )
+        start = removal.kept + panel * width
+        reach = where(panel > 0, panel & -panel, panels) * width
         first = where(panel > 0, start - reach, 0)
         group = start, minimum(reach, removal.size - start), first, start - first
-        for step in ordered(0, minimum(width, removal.size - start), descending):
+        for step in ordered(0, minimum(removal.size - start, width), descending):
             yield where(step == 0, group, (start + step, index(1), start, step))
 
 
@@ -248,15 +246,10 @@ def _solve_in_lanes(
     In its lane a word leads only to a new node 2, which has its heads. All else is removed.
     """
     numbers, lanes = problem.arcs.type, problem.arcs.type.lanes
-    (own, probe), word = (
-        _lanes_room(Arena(room, guarded=False), numbers),
-        lane_numbers(lanes) + SHARED,
-    )
-    zero, one, tally = (
-        numbers.of(0, lanes),
-        numbers.of(1, lanes),
-        Box.of(spread(job.tally.value, lanes)),
-    )
+    own, probe = _lanes_room(Arena(room, guarded=False), numbers)
+    word = lane_numbers(lanes) + SHARED
+    zero, one = numbers.of(0, lanes), numbers.of(1, lanes)
+    tally = Box.of(spread(job.tally.value, lanes))
 
     def moved(node: Vector) -> Vector:
         return node + (node >= SHARED).to("int64")
@@ -267,10 +260,8 @@ def _solve_in_lanes(
             weight = problem.arcs[d, h]
             own.arcs[moved(d), moved(h)] = where(word == d, zero, weight)
             of_target.value = where(word == d, weight, of_target.value)
-        own.arcs[SHARED, moved(h)], own.arcs[moved(h), SHARED] = (
-            of_target.value,
-            where(word == h, one, zero),
-        )
+        own.arcs[SHARED, moved(h)] = of_target.value
+        own.arcs[moved(h), SHARED] = where(word == h, one, zero)
     own.arcs[SHARED, SHARED] = zero
     job_in_lanes = Job(job.call, job.single_root, False, probe, tally)
     removal = _removal(job_in_lanes, own.arcs, LEAST_SIZE, size + 1)

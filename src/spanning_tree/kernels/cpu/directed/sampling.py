@@ -86,7 +86,12 @@ class Sampler(Staged):
         )
 
     def _walk(
-        self, call: Call, factors: Factors, room: tuple[Any, ...], stream: Pointer, root_stream: Pointer
+        self,
+        call: Call,
+        factors: Factors,
+        room: tuple[Any, ...],
+        stream: Pointer,
+        root_stream: Pointer,
     ) -> Vector:
         (_, tree, trail), nodes, sums = room, factors.nodes, self.sums
         tree.fill(nodes, UNDECIDED)

@@ -57,17 +57,13 @@ class Racer(Staged):
     def lay_out(
         arena: Arena, call: Call, nodes: Vector, numbers: NumberType, count: Vector
     ) -> Racer:
-        words, needed = (
-            Variable(nodes - 1),
-            Variable(bytes_for(lambda a: _level(a, numbers, nodes, nodes), False)),
-        )
+        words = Variable(nodes - 1)
+        needed = Variable(bytes_for(lambda a: _level(a, numbers, nodes, nodes), False))
         with repeat_while(lambda: words.value > 1):
             needed.value += bytes_for(lambda a: _level(a, numbers, nodes, words.value), False)
             words.value = (words.value + 1) // 2
-        search, factors = (
-            Search.lay_out(arena, True, count, nodes),
-            Factors.lay_out(arena, nodes, numbers),
-        )
+        search = Search.lay_out(arena, True, count, nodes)
+        factors = Factors.lay_out(arena, nodes, numbers)
         masses = arena.numbers(numbers, nodes), arena.numbers(numbers, nodes)
         return Racer(
             search, factors, *masses, take_options(arena, nodes), arena.take("int8", needed.value)
@@ -96,11 +92,8 @@ class Racer(Staged):
             )
 
     def _load(self, graph: Graph, level: Matrix, child: Vector) -> None:
-        nodes, one, weights = (
-            graph.parts.nodes,
-            graph.numbers.of(1),
-            Matrix(graph.weights, graph.parts.stride),
-        )
+        nodes, one = graph.parts.nodes, graph.numbers.of(1)
+        weights = Matrix(graph.weights, graph.parts.stride)
         level.at(_FIRST - nodes, 0).clear(2 * nodes - 1)
         for node in span(nodes):
             _watcher(level, node)[_ROOT + node] = one
@@ -112,10 +105,8 @@ class Racer(Staged):
 
     def race(self, graph: Graph, stream: Pointer, listing: Listing) -> None:
         nodes, arena = graph.parts.nodes, Arena(self.room, guarded=False)
-        has_child, level = (
-            (graph.call.program.single_root != 0) & (nodes > 1),
-            _level(arena, graph.numbers, nodes, nodes - 1),
-        )
+        has_child = (graph.call.program.single_root != 0) & (nodes > 1)
+        level = _level(arena, graph.numbers, nodes, nodes - 1)
         with when(has_child):
             self._weigh_root_children(graph)
         self.search.start(stream)

@@ -115,7 +115,8 @@ class Solver(Staged):
         areas = area, seeded, *((area, seeded) if graphs > 1 else (None, None))
         matrices: Any = [None if a is None else arena.numbers(numbers, a, graphs) for a in areas]
         room = halving.take_room(arena, numbers, graphs, size, goal.seeds)
-        return Solver(*matrices, arena.numbers(numbers, size, graphs), room)  # type: ignore[call-arg]
+        matrices += arena.numbers(numbers, size, graphs), room
+        return Solver(*matrices)
 
     def _exchange(
         self, graphs: Graphs, own: Matrix, cells: Numbers, by_dependent: bool, inward: bool
@@ -141,7 +142,8 @@ class Solver(Staged):
             self.seeds or graphs.first.seeds,
             self.moved,
         )
-        return Problem(*(entries and Matrix(entries, stride) for entries in own))  # type: ignore[arg-type]
+        matrices: Any = [entries and Matrix(entries, stride) for entries in own]
+        return Problem(*matrices)
 
     def _load(self, graphs: Graphs, problem: Problem, size: Vector, goal: Goal) -> None:
         one = problem.arcs.type.of(1)

@@ -27,7 +27,7 @@ def node_count(call: Call, item: Vector) -> Vector:
 
 @outlined
 def _copy(target: Pointer, argument: Argument, item: Vector, shape: tuple[Vector, ...]) -> None:
-    size, place = argument.item_bytes, 0
+    size, place = argument.item_bytes, index(0)
     to, from_ = Scalars(target, size == 4, "float"), argument.floats(item)
     loops = [span(side) for side in shape]
     for axis, (loop, side) in enumerate(zip(loops, shape)):
@@ -118,9 +118,7 @@ class DenseParts(Staged):
             word = lane_numbers(lanes) + first
             is_word = (word > 0) & (word < self.nodes)
 
-            def chunks(
-                first: Vector = first, word: Vector = word, is_word: Vector = is_word
-            ) -> Iterator[Chunk]:
+            def chunks() -> Iterator[Chunk]:
                 for h in span(self.nodes):
                     live, cell = is_word & (word != h), h * self.stride + first
                     yield Chunk(self.numbers, (h, first), live, h == 0, cell, lanes)

@@ -15,15 +15,11 @@ class Parts(EdgeParts):
     IS_DIRECTED = True
 
     def columns(self) -> Iterator[Column]:
-        starts, arcs, heads, edges = (
-            self.arc_starts,
-            self.graph.arcs,
-            self.graph.arc_heads,
-            self.graph.edges,
-        )
+        starts, arcs, heads = self.arc_starts, self.graph.arcs, self.graph.arc_heads
+        edges = self.graph.edges
         for word in span(1, self.nodes):
 
-            def chunks(word: Vector = word) -> Iterator[Chunk]:
+            def chunks() -> Iterator[Chunk]:
                 for place in span(starts[word], starts[word + 1]):
                     yield self.chunk(edges, arcs[place] >> 1, heads[place] == 0)
 

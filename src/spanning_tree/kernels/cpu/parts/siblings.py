@@ -34,12 +34,10 @@ class Parts(DenseParts):
         lanes = self.numbers.lanes
         for word in span(1, self.nodes):
 
-            def chunks(word: Vector = word) -> Iterator[Chunk]:
+            def chunks() -> Iterator[Chunk]:
                 for h in span(self.nodes):
-                    leftmost, count = (
-                        where(h < word, h, word + 1),
-                        where(h < word, word - h, h - word),
-                    )
+                    leftmost = where(h < word, h, word + 1)
+                    count = where(h < word, word - h, h - word)
                     for i in span(0, count, lanes):
                         live, cell = lane_numbers(lanes) < count - i, self.cell(h, word) + i
                         yield Chunk(

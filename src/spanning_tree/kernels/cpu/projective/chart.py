@@ -167,12 +167,10 @@ def _keep_in_range(chart: Chart, width: Vector, aim: Vector) -> None:
 @outlined
 def fill_inside(chart: Chart) -> None:
     numbers, nodes = chart.items.type, chart.nodes
-    per_word = (
-        minimum((_AIM / maximum(nodes, 32).to("float64")).intrinsic("floor"), 8)
-        if numbers.can_underflow
-        else 0
-    )
-    chart.scale[0] = _power_of_two(per_word) if numbers.can_underflow else 1
+    chart.scale[0] = 1
+    if numbers.can_underflow:
+        per_word = (_AIM / maximum(nodes, 32).to("float64")).intrinsic("floor")
+        chart.scale[0] = _power_of_two(minimum(per_word, 8))
     for table in (RIGHTWARD, LEFTWARD):
         for start in span(0, nodes + 1, numbers.lanes):
             chart.items.set_strip(chart.place(table, 0) + start, numbers.of(1))
@@ -191,10 +189,8 @@ def _pass_down(chart: Chart, outside: Numbers, rule: Rule, width: Vector, top: V
         live = chart.applies(rule, width, starts)
         above = where(live, outside.strip(chart.place(rule.table, width) + start), numbers.of(0))
         for split in span(*rule.splits(width)):
-            factors, pieces = (
-                chart.factors(rule, width, split, start, live),
-                rule.pieces(width, split),
-            )
+            factors = chart.factors(rule, width, split, start, live)
+            pieces = rule.pieces(width, split)
             for i, item in enumerate(pieces):
                 place, others = chart.piece(item, start), _product(factors[:i] + factors[i + 1 :])
                 outside.set_strip(place, others.times_plus(above, outside.strip(place)))

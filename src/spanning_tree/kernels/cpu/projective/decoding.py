@@ -159,10 +159,8 @@ class Ranker(_Charted):
 def _take_charts(
     arena: Arena, nodes: Vector, numbers: NumberType
 ) -> tuple[Numbers, Numbers, Pointer]:
-    inside, outside = (
-        take_items(arena, numbers, nodes),
-        take_items(arena, numbers, nodes, numbers.can_underflow),
-    )
+    inside = take_items(arena, numbers, nodes)
+    outside = take_items(arena, numbers, nodes, numbers.can_underflow)
     return inside, outside, arena.take("float64", 1)
 
 

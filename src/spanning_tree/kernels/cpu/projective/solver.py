@@ -35,7 +35,7 @@ def solve_chart(chart: Chart, outside: Numbers, with_gradient: Vector) -> None:
     if chart.items.type.can_underflow:
         scale = chart.scale[0]
         graph.notes.log_z = log_z = log_z - _log_power(scale, words)
-        # Weights are at most 1, and n words have under 7^n trees, so no derivative is more than this.
+        # Weights are at most 1, and n words have under 7^n trees, so no derivative exceeds this.
         log_exposure = _LOG_TREES_PER_WORD * words - log_z.high
         graph.notes.exposure = exp(minimum(log_exposure, _MOST_LOG_EXPOSURE))
         with_gradient |= ~(log_exposure < _MOST_LOG_EXPOSURE) | (scale < 1)

@@ -22,11 +22,8 @@ def _describe(
     argument: Argument, array: Description, batch_rank: Vector, item_bytes: Vector
 ) -> None:
     address, rank, shape, strides = array
-    argument.address, argument.item_bytes, argument.rank = (
-        address,
-        item_bytes,
-        rank - batch_rank + 1,
-    )
+    argument.address, argument.item_bytes = address, item_bytes
+    argument.rank = rank - batch_rank + 1
     packed_stride, count, batch_stride = Variable(item_bytes), Variable(1), Variable(0)
     for axis in span(MOST_AXES):
         argument.shape[axis], argument.strides[axis] = 1, 0

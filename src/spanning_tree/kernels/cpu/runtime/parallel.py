@@ -85,10 +85,8 @@ def in_parallel(
 
         cell = on_stack(structure.type)
         emit().store(structure, cell)
-        function, address = (
-            c_function(work, 1),
-            Vector(emit().ptrtoint(cell, ELEMENTS["int64"]), "int64"),
-        )
+        function = c_function(work, 1)
+        address = Vector(emit().ptrtoint(cell, ELEMENTS["int64"]), "int64")
         with when(threads == 1):
             call_address(function, (address,))
         with when(threads > 1):

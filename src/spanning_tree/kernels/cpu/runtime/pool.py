@@ -85,7 +85,7 @@ def fork_join(function: Vector, argument: Vector, threads: Vector, _: Vector) ->
     for number in span(helpers):
         state = _worker(number).cells
         withdrawn = replace(state, _OFFERED, _IDLE)
-        with when(~withdrawn), repeat_while(lambda cell=state: read_shared(cell) == _WORKING):  # type: ignore[misc]
+        with when(~withdrawn), repeat_while(lambda: read_shared(state) == _WORKING):
             system_call("yield")
     with when(helpers > 0):
         exchange(taken, 0)

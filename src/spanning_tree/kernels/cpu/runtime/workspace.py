@@ -104,10 +104,8 @@ def _take_block(call: Call, byte_count: Vector) -> Vector:
 @outlined
 def _give_back(block: Vector) -> None:
     size = Pointer.at(block, "int64")[0]
-    is_kept, spare = (
-        (size >= _SPARES[0]) & (size <= _SPARES[1]),
-        this_process().cells + Process.spare_block,
-    )
+    is_kept = (size >= _SPARES[0]) & (size <= _SPARES[1])
+    spare = this_process().cells + Process.spare_block
     system_call("release", choose(is_kept, lambda: exchange(spare, block), lambda: block))
 
 

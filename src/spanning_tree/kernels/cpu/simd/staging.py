@@ -129,7 +129,7 @@ def _is_composite(value: Any) -> bool:
 def _children(value: Any) -> tuple[Any, ...]:
     if type(value) is tuple:
         return value
-    return tuple([getattr(value, name) for name in _field_names(type(value))])
+    return tuple([getattr(value, name) for name in _field_names(value.__class__)])
 
 
 @functools.cache

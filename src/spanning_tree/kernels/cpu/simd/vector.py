@@ -244,7 +244,7 @@ def folded(number: Any, combine: Callable[[Any, Any], Any]) -> Any:
     lanes = registers(number)[0].lanes
     for step in range(1, lanes.bit_length()):
         picks = [each ^ (lanes >> step) for each in range(lanes)]
-        number = combine(number, each_register(lambda v, p=picks: v.shuffled(v, p), number))
+        number = combine(number, each_register(lambda v: v.shuffled(v, picks), number))
     return lane(number, 0)
 
 

@@ -37,11 +37,12 @@ class Decoder(Staged):
 
     @staticmethod
     def lay_out(arena: Arena, call: Call, nodes: Vector) -> Decoder:
-        integers: Any = [
-            arena.take("int32", size)
-            for size in (3 * EdgeParts.most_cells(call) + 3, nodes, nodes, nodes)
-        ]
-        return Decoder(*integers, arena.take("float64", nodes), arena.take("int64", nodes))  # type: ignore[call-arg]
+        live, tops = (
+            arena.take("int32", 3 * EdgeParts.most_cells(call) + 3),
+            arena.take("float64", nodes),
+        )
+        bests, leaders, numbers = (arena.take("int32", nodes) for _ in range(3))
+        return Decoder(live, bests, leaders, numbers, tops, arena.take("int64", nodes))
 
     def best(self, graph: Graph) -> tuple[Vector, Vector, Vector]:
         parts, scores, count, score = graph.parts, graph.weights.start, Variable(0), Variable(0.0)
@@ -63,24 +64,16 @@ class Decoder(Staged):
 @routine
 def _join(work: Decoder, scores: Pointer, count: Any, groups: Any) -> Any:
     """Put the chosen cells in `tree`, from 1, and return where they end."""
-    live, bests, leaders, numbers, tops, found = (
-        work.live,
-        work.bests,
-        work.leaders,
-        work.numbers,
-        work.tops,
-        1,
-    )
+    live, bests, leaders, numbers = work.live, work.bests, work.leaders, work.numbers
+    tops, found = work.tops, 1
     while count:
         for group in range(groups):
             bests[group], tops[group], leaders[group] = -1, -math.inf, group
         for i in range(0, 3 * count, 3):
             score = scores[live[i]]
             for end in (live[i + 1], live[i + 2]):  # A tie goes to the earlier edge.
-                bests[end], tops[end] = (
-                    i if score > tops[end] else bests[end],
-                    max(score, tops[end]),
-                )
+                bests[end] = i if score > tops[end] else bests[end]
+                tops[end] = max(score, tops[end])
         for group in range(groups):
             i = bests[group]
             if i >= 0:

@@ -49,7 +49,7 @@ class Decoder(Staged):
     scores: Pointer
     heaps: _Heaps
     stack: Pointer
-    # For each component. With a single root child, root arcs are a reserve for when all else is gone.
+    # For each component. With a single root child, root arcs are a last reserve.
     tops: Pointer
     reserves: Pointer
     leaders: Pointer
@@ -67,17 +67,12 @@ class Decoder(Staged):
     @staticmethod
     def lay_out(arena: Arena, call: Call, nodes: Vector) -> Decoder:
         arcs = 2 * EdgeParts.most_cells(call)
-        scores, heaps = (
-            arena.take("float64", arcs),
-            _Heaps(*(arena.take(e, arcs) for e in ["float64"] * 2 + ["int32"] * 2)),
-        )
-        stack, *by_component = (arena.take("int32", size) for size in [arcs + 2] + [2 * nodes] * 5)
-        rest = (
-            arena.take("float64", 2 * nodes),
-            Contracted.lay_out(arena, nodes),
-            Descent.lay_out(arena, nodes),
-        )
-        return Decoder(scores, heaps, stack, *by_component, *rest, arena.take("int64", nodes))  # type: ignore[call-arg]
+        heaps = _Heaps(*(arena.take(element, arcs) for element in ["float64"] * 2 + ["int32"] * 2))
+        pieces: list[Any] = [arena.take("float64", arcs), heaps, arena.take("int32", arcs + 2)]
+        pieces += [arena.take(element, 2 * nodes) for element in ["int32"] * 5 + ["float64"]]
+        pieces += Contracted.lay_out(arena, nodes), Descent.lay_out(arena, nodes)
+        pieces.append(arena.take("int64", nodes))
+        return Decoder(*pieces)
 
     def _arcs(self, graph: Graph) -> _Arcs:
         first, arrangement = graph.parts.arc_starts[0], graph.parts.graph
@@ -161,10 +156,8 @@ def _meld(heaps: _Heaps, a: Any, b: Any) -> Any:
 def _fill_heaps(work: Decoder, arcs: _Arcs, starts: Pointer, nodes: Any, single_root: Any) -> None:
     heaps = work.heaps
     for component in range(2 * nodes):
-        work.leaders[component], work.states[component] = (
-            component,
-            _UNSEEN if component else _FINISHED,
-        )
+        work.leaders[component] = component
+        work.states[component] = _UNSEEN if component else _FINISHED
         work.tops[component], work.reserves[component] = -1, -1
     for word in range(1, nodes):
         for place in range(starts[word] - starts[0], starts[word + 1] - starts[0]):
@@ -177,7 +170,7 @@ def _fill_heaps(work: Decoder, arcs: _Arcs, starts: Pointer, nodes: Any, single_
 
 @routine
 def _merge_cycle(work: Decoder, first: Any, depth: Any, merged: Any) -> Any:
-    """Replace the end of the path, from the component `first` on. Returns the depth that is left."""
+    """Replace the end of the path, from the component `first` on. Returns the new depth."""
     joining = -1
     while joining != first:
         depth -= 1
@@ -205,11 +198,8 @@ def _exchange_loss(work: Decoder, arcs: _Arcs, top: Any, word: Any, taken: Any, 
         if place >= 0 and taken - heaps.gains[place] < least:
             if _is_below(work.descent, arcs.heads[place], word):
                 _settle(heaps, place)
-                stack[height], stack[height + 1], height = (
-                    heaps.left[place],
-                    heaps.right[place],
-                    height + 2,
-                )
+                stack[height], stack[height + 1] = heaps.left[place], heaps.right[place]
+                height = height + 2
             else:
                 least = taken - heaps.gains[place]
     return least
@@ -228,11 +218,8 @@ def _contract(
         current, depth = find(work.leaders, start), 0
         while states[current] != _FINISHED:
             if states[current] == _ON_PATH:
-                depth, current, components = (
-                    _merge_cycle(work, current, depth, components),
-                    components,
-                    components + 1,
-                )
+                depth = _merge_cycle(work, current, depth, components)
+                current, components = components, components + 1
             work.path[depth], states[current], depth = current, _ON_PATH, depth + 1
             source, place, pile = current, -1, work.tops
             while source == current:

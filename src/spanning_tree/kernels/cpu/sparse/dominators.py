@@ -1,8 +1,8 @@
 """Which edges of a directed graph that has a tree are in none.
 
 An arc is in no tree just when every path from the root to its head passes its dependent. Those
-dominators come from the semi-NCA form of Lengauer and Tarjan's (1979) algorithm. A single root child
-must reach every word, and so must reach the reference word.
+dominators come from the semi-NCA form of Lengauer and Tarjan's (1979) algorithm. A single root
+child must reach every word, and so must reach the reference word.
 """
 
 from __future__ import annotations
@@ -44,9 +44,9 @@ class Dominators(Staged):
     @staticmethod
     def lay_out(arena: Arena, call: Call, nodes: Vector) -> Dominators:
         sizes = [EdgeParts.most_cells(call)] * 3 + [nodes] * 9
-        return Dominators(
-            *(arena.take("int32", size) for size in sizes), Descent.lay_out(arena, nodes)
-        )  # type: ignore[arg-type, call-arg]
+        pieces: list[Any] = [arena.take("int32", size) for size in sizes]
+        pieces.append(Descent.lay_out(arena, nodes))
+        return Dominators(*pieces)
 
     def possible_cells(self, graph: Graph) -> Iterator[tuple[Vector, Vector]]:
         """Each cell, and whether its edge is in some tree."""
@@ -93,13 +93,8 @@ def _bar_root_arcs(work: Dominators, starts: Pointer, nodes: Any, reference: Any
 def _search(work: Dominators, arcs: Any, nodes: Any) -> None:
     first_out, numbers, visited, parents = work.first_out, work.numbers, work.visited, work.parents
     for node in range(nodes):
-        first_out[node], numbers[node], visited[node], parents[node], work.dominators[node] = (
-            -1,
-            -1,
-            0,
-            0,
-            0,
-        )
+        first_out[node], numbers[node], visited[node], parents[node] = -1, -1, 0, 0
+        work.dominators[node] = 0
     for place in range(arcs):
         head = work.heads[place]
         if head >= 0:
@@ -125,11 +120,8 @@ def _least_above(work: Dominators, number: Any, done_from: Any) -> Any:
     while height:
         height -= 1
         below = stack[height]
-        labels[below], ancestors[below], number = (
-            min(labels[below], labels[number]),
-            ancestors[number],
-            below,
-        )
+        labels[below] = min(labels[below], labels[number])
+        ancestors[below], number = ancestors[number], below
     return labels[number]
 
 

@@ -63,7 +63,8 @@ def _number(lane: Vector, memory: tuple[Any, ...], samples: _Samples, first: Vec
     """A sampler lists each word's edge in turn, and leaves out a single root's."""
     (descent, heads), parts = memory, samples.graph.parts
     given, graph = parts.call[roles.GIVEN_TREE], parts.graph
-    row, (start, count) = given.integers(parts.item, minimum(first + lane, given.shape[1] - 1)), parts.tree_range
+    row = given.integers(parts.item, minimum(first + lane, given.shape[1] - 1))
+    start, count = parts.tree_range
     heads.clear(parts.nodes)
     for place in span(count):
         arc = 2 * graph.cells[maximum(row.moved((start + place) * given.strides[2]).load(), 0)]
@@ -74,7 +75,8 @@ def _number(lane: Vector, memory: tuple[Any, ...], samples: _Samples, first: Vec
     descent.number(heads, parts.nodes)
     ranges = samples.by_sample + 2 * parts.nodes * lane
     for node in span(parts.nodes):
-        ranges[2 * node], ranges[2 * node + 1] = descent.order[node], descent.order[node] + descent.sizes[node]
+        ranges[2 * node] = descent.order[node]
+        ranges[2 * node + 1] = descent.order[node] + descent.sizes[node]
 
 
 def _lay_out_numbering(arena: Arena, samples: _Samples, first: Vector) -> tuple[Any, ...]:
@@ -102,7 +104,9 @@ def _weigh_words(block: Vector, _: None, samples: _Samples, first: Vector) -> No
             weight.value += samples.weight_if_open(cell, head, word)
         samples.inverses[word] = weight.value.normalised().reciprocal()
         if graph.numbers.can_underflow:
-            graph.fail(any_lane(weight.value * ranges.ABSOLUTE.float64 < ranges.LEAST["float64"]), RETRY)
+            graph.fail(
+                any_lane(weight.value * ranges.ABSOLUTE.float64 < ranges.LEAST["float64"]), RETRY
+            )
 
 
 def _add_chances(block: Vector, _: None, samples: _Samples, first: Vector) -> None:
@@ -111,7 +115,9 @@ def _add_chances(block: Vector, _: None, samples: _Samples, first: Vector) -> No
     for cell in _in_block(block, parts.cell_count):
         ends = [parts.graph.heads[2 * (parts.first_cell + cell) + end] for end in range(2)]
         arcs = [ends] if parts.IS_DIRECTED else [ends, ends[::-1]]
-        chances = [samples.weight_if_open(cell, head, word) * samples.inverses[word] for head, word in arcs]
+        chances = [
+            samples.weight_if_open(cell, head, word) * samples.inverses[word] for head, word in arcs
+        ]
         chance = where(is_sample, sum(chances[1:], chances[0]).rounded(), 0)
         samples.moments[2 * cell] += total(chance)
         samples.moments[2 * cell + 1] += total(chance * chance)
@@ -130,23 +136,27 @@ class Estimates(Sum):
         call = work.call
         for graph in work.graphs.with_status():
             weigh(graph)
-            with workspace(call, lambda arena, graph=graph: _Samples.lay_out(arena, graph)) as samples:  # type: ignore[misc]
+            with workspace(call, lambda arena: _Samples.lay_out(arena, graph)) as samples:
                 self._gather(samples)
                 self._write(samples)
 
     def _gather(self, samples: _Samples) -> None:
-        call, nodes, cells = samples.graph.call, samples.graph.parts.nodes, samples.graph.parts.cell_count
+        call, nodes = samples.graph.call, samples.graph.parts.nodes
+        cells = samples.graph.parts.cell_count
         samples.moments.clear(2 * cells)
         samples.inverses[0] = samples.graph.numbers.of(0)
         passes = (_interleave, 2 * nodes), (_weigh_words, nodes), (_add_chances, cells)
         for first in span(0, tree_count(call), _LANES):
-            in_parallel(call, _LANES, nodes * (_LANES * 30.0), _number, (samples, first), _lay_out_numbering)
+            in_parallel(
+                call, _LANES, nodes * (_LANES * 30.0), _number, (samples, first), _lay_out_numbering
+            )
             for turn, count in passes:
                 in_parallel(call, count // _BLOCK + 1, cells * 5.0, turn, (samples, first))
 
     def _write(self, samples: _Samples) -> None:
         parts: EdgeParts = samples.graph.parts
-        results, count = [parts.call[role] for role in (roles.PER_PART, roles.VARIANCE)], tree_count(parts.call)
+        results = [parts.call[role] for role in (roles.PER_PART, roles.VARIANCE)]
+        count = tree_count(parts.call)
         for cell in span(parts.cell_count):
             mean, square = (samples.moments[2 * cell + i] / count for i in range(2))
             for result, value in zip(results, (mean, maximum(square - mean * mean, 0))):

@@ -18,21 +18,16 @@ def read_tree(parts: Any, number: Vector, tree: Pointer) -> Vector:
     An undirected tree's are in no order, since nothing that is done with them needs one.
     """
     given, graph, leaders = parts.call[roles.GIVEN_TREE], parts.graph, tree + parts.nodes
-    (first, count), row, step = (
-        parts.tree_range,
-        given.integers(parts.item, number),
-        given.strides[given.rank - 1],
-    )
+    (first, count), row = parts.tree_range, given.integers(parts.item, number)
+    step = given.strides[given.rank - 1]
     is_wrong, is_tree, missing = Variable(False), Variable(True), Variable(0)
     for node in span(parts.nodes):
         tree[node], leaders[node] = -1, node
     for place in span(count):
         edge = row.moved((first + place) * step).load()
         is_edge = (edge >= 0) & (edge < parts.call[roles.SCORES].shape[1])
-        is_wrong.value, missing.value = (
-            is_wrong.value | ~is_edge & (edge != -1),
-            missing.value + (edge == -1).to("int64"),
-        )
+        is_wrong.value = is_wrong.value | ~is_edge & (edge != -1)
+        missing.value = missing.value + (edge == -1).to("int64")
         joins = Variable(False)
         with when(is_edge):
             arc = 2 * graph.cells[edge]

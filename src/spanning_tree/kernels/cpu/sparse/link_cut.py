@@ -61,11 +61,8 @@ def _side(nodes: Pointer, node: Any) -> Any:
 @routine
 def _rotate(nodes: Pointer, node: Any, side: Any) -> None:
     up = nodes[_FIELDS * node + _UP]
-    above, up_side, inner = (
-        nodes[_FIELDS * up + _UP],
-        _side(nodes, up),
-        nodes[_FIELDS * node + 1 - side],
-    )
+    above, up_side = nodes[_FIELDS * up + _UP], _side(nodes, up)
+    inner = nodes[_FIELDS * node + 1 - side]
     if up_side != _NONE:
         nodes[_FIELDS * above + up_side] = node
     if inner != _NONE:

@@ -107,17 +107,12 @@ class Factorisation(Staged):
         self, graph: Graph, front: Front, places: Any = None
     ) -> Iterator[tuple[Vector, Vector, Vector]]:
         """A front's cells, or those at some of its `places`, each with its row and column."""
-        plan, members, moved = (
-            plan_of(graph.call),
-            front.members,
-            self.stand_in(graph)[0] if self.directed else None,
-        )
+        plan, members = plan_of(graph.call), front.members
+        moved = self.stand_in(graph)[0] if self.directed else None
         cells, slots = plan.cells, plan.cell_slots
         for place in span(*(places or front.cell_range)):
-            cell, ends = (
-                cells[place] - graph.parts.first_cell,
-                (slots[2 * place + 1], slots[2 * place]),
-            )
+            cell = cells[place] - graph.parts.first_cell
+            ends = (slots[2 * place + 1], slots[2 * place])
             if self.directed:
                 row, column = (where(members[slot] == moved, 1, slot) for slot in ends)
                 yield cell, row, column
@@ -175,9 +170,9 @@ class Factorisation(Staged):
 def each_front(
     work: Factorisation, graph: Graph, visit: Callable[..., None], downward: bool, *more: Any
 ) -> None:
-    """Call `visit(work, graph, front, scratch, task, *more)` on each front, in the order of the tree.
+    """Call `visit(work, graph, front, scratch, task, *more)` on each front, children first.
 
-    Task 0 is the fronts that the calling thread takes last, or first if `downward`.
+    Task 0 is the fronts that the calling thread takes last. `downward` reverses the order.
     """
     plan, component, call = plan_of(graph.call), graph.parts.component, graph.call
 

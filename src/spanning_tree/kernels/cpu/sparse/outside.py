@@ -68,10 +68,8 @@ class Solver(Staged):
     def lay_out(
         arena: Arena, call: Call, nodes: Vector, numbers: NumberType, graphs: int, goal: Goal
     ) -> Solver:
-        sizes, work = (
-            plan_of(call).figures,
-            Factorisation.lay_out(arena, call, numbers, True, False),
-        )
+        sizes = plan_of(call).figures
+        work = Factorisation.lay_out(arena, call, numbers, True, False)
         entries = sizes[figures.BLOCK_ROOM] * figures.ROOM_UNIT
         outsides, adjoints = arena.numbers(numbers, entries), None
         if goal.seeds is not False:
@@ -171,12 +169,8 @@ def _pass_outside(
     solver: Solver, graph: Graph, number: Vector, child_number: Vector, is_adjoint: bool
 ) -> None:
     """Find a child's outside, or else pass the adjoint of that to what it was made of."""
-    front, child, work, order = (
-        Front(graph.call, number),
-        Front(graph.call, child_number),
-        solver.work,
-        solver.order,
-    )
+    front, child = Front(graph.call, number), Front(graph.call, child_number)
+    work, order = solver.work, solver.order
     arcs, moved = (square(entries, front) for entries in work.scratch)
     order.fill(front.size, -1)  # The child's border comes first.
     for slot in span(child.kept):
@@ -198,7 +192,7 @@ def _pass_outside(
                     sibling,
                     blocks,
                     into_matrix,
-                )  # noqa: B023
+                )
 
     arcs.clear(front.size)
     exchange_sources(arcs, solver.outsides, work.blocks, into_matrix=True)

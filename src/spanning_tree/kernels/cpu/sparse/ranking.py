@@ -1,4 +1,4 @@
-"""The k best trees of a sparse graph. An undirected tree is a directed one once it hangs from a root."""
+"""The k best undirected trees, each of which is a directed tree once it hangs from a root."""
 
 from __future__ import annotations
 

@@ -30,12 +30,8 @@ def _restore(
     work: Factorisation, graph: Graph, number: Vector, scratch: Scratch, _: Vector
 ) -> None:
     front = Front(graph.call, number)
-    arcs, slopes, kept, size = (
-        square(scratch[0], front),
-        square(scratch[1], front),
-        front.kept,
-        front.size,
-    )
+    arcs, slopes = square(scratch[0], front), square(scratch[1], front)
+    kept, size = front.kept, front.size
     copy_rows(
         arcs.at(0, kept),
         front.own_columns(work.factors).at(0, kept),

@@ -6,11 +6,7 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
-from ... import ranges, roles
-from ...status import TOO_SLOW
 from ..graph import Graph
-from ..parts.edges import EdgeParts
-from ..randomness import bisect
 from ..runtime.call import Call
 from ..runtime.workspace import Arena
 from ..simd.control import Variable, choose, outlined, repeat_while, span, when
@@ -19,10 +15,10 @@ from ..simd.numbers import Number, NumberType
 from ..simd.staging import Staged
 from ..simd.vector import Vector, as_register, index, maximum, minimum, where
 from ..trees.insertion import DIRECT, Insertion, Scan
-from ..trees.walk import UNDECIDED, walk
 from .link_cut import Forest
 from .multifrontal import Factorisation, factoring_cost, factorise
 from .structure import Front, plan_of
+
 
 @dataclasses.dataclass(frozen=True)
 class _Factors(Staged):
@@ -81,12 +77,8 @@ def _slot_of(front: Front, position: Vector) -> Vector:
 
 def _direct_terms(factors: _Factors, word: Vector, head: Vector) -> Iterator[tuple[Vector, Number]]:
     """The edges between two nodes, each as -2 less its cell."""
-    work, graph, plan, later = (
-        factors.work,
-        factors.graph,
-        plan_of(factors.graph.call),
-        maximum(word, head),
-    )
+    work, graph, plan = factors.work, factors.graph, plan_of(factors.graph.call)
+    later = maximum(word, head)
     # The reference word's arcs may have been listed under its own position.
     lists = where(factors.single_root & ((word == 1) | (head == 1)), 2, 1) if work.directed else 1
     for turn in span(lists):
@@ -101,10 +93,8 @@ def _direct_terms(factors: _Factors, word: Vector, head: Vector) -> Iterator[tup
 def _detours(factors: _Factors, word: Vector, head: Vector) -> Iterator[tuple[Vector, Number]]:
     """Each word that was removed before both, and the weight of the way through it."""
     call, plan, later = factors.graph.call, plan_of(factors.graph.call), maximum(word, head)
-    rows, fronts = (
-        plan.row_starts + factors.place(later),
-        plan.front_starts + factors.graph.parts.component,
-    )
+    rows = plan.row_starts + factors.place(later)
+    fronts = plan.front_starts + factors.graph.parts.component
     is_shared = (later == 1) & factors.work.directed  # Then it is in every front.
     first, stop = where(is_shared, (fronts[0] + 1, fronts[1] - 1), (rows[0], rows[1]))
     for row in span(first - 1, stop + is_shared.to("int64")):
@@ -113,7 +103,7 @@ def _detours(factors: _Factors, word: Vector, head: Vector) -> Iterator[tuple[Ve
             is_shared,
             lambda: row,
             lambda: where(is_home, factors.home(later)[0].number, plan.row_fronts[row]),
-        )  # noqa: B023
+        )
         front = Front(call, number)
         slots = [_slot_of(front, node) for node in (word, head)]
         with when((front.members[slots[0]] == word) & (front.members[slots[1]] == head)):
@@ -172,10 +162,8 @@ class Sampler(Staged):
 
     def draw(self, graph: Graph, room: tuple[Any, ...], stream: Pointer) -> Pointer:
         (insertion, forest, cells, tree), parts = room, graph.parts
-        count, positions = (
-            parts.nodes + int(self.DIRECTED),
-            plan_of(graph.call).positions + parts.first_node,
-        )
+        count = parts.nodes + int(self.DIRECTED)
+        positions = plan_of(graph.call).positions + parts.first_node
         forest.clear(count)
         insertion.draw(_Factors(self.work, graph, cells), forest, count, (stream, stream))
         moved = self.work.stand_in(graph)[0] if self.DIRECTED else index(1)

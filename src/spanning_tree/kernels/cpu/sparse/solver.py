@@ -8,7 +8,6 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
-from ... import roles
 from ..graph import Goal, Graph, Graphs
 from ..runtime.call import Call
 from ..runtime.workspace import Arena

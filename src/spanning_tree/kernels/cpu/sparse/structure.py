@@ -38,10 +38,8 @@ class Front:
     def __init__(self, call: Call, number: Vector) -> None:
         self.call, self.number, plan = call, number, plan_of(call)
         self._plan, self._first_slot = plan, plan.slot_starts[number]
-        self.size, self.kept = (
-            plan.slot_starts[number + 1] - self._first_slot,
-            plan.kept_counts[number],
-        )
+        self.size = plan.slot_starts[number + 1] - self._first_slot
+        self.kept = plan.kept_counts[number]
 
     @property
     def members(self) -> Pointer:

@@ -49,7 +49,9 @@ class Walker(Staged):
             for place in span(starts[word], starts[word + 1]):
                 weight = graph.weights[parts.cell_of(arcs[place])]
                 running.value += weight
-                sums[place] = where(single_root & (place + 1 == starts[word + 1]), weight, running.value)
+                sums[place] = where(
+                    single_root & (place + 1 == starts[word + 1]), weight, running.value
+                )
             graph.fail(running.value * ranges.ABSOLUTE.float64 < ranges.LEAST["float64"], TOO_SLOW)
         return parts.nodes * _USUAL_COST
 
@@ -59,7 +61,8 @@ class Walker(Staged):
     def _step(self, graph: Graph, word: Vector, stream: Pointer, root_factor: Vector) -> Vector:
         starts, is_single = graph.parts.arc_starts, graph.call.program.single_root != 0
         first = starts[word]
-        sums, count = self.sums + (first - starts[0]), starts[word + 1] - first - is_single.to("int64")
+        sums = self.sums + (first - starts[0])
+        count = starts[word + 1] - first - is_single.to("int64")
 
         def takes_root() -> Vector:
             root, others = sums[count] * root_factor, sums[maximum(count - 1, 0)]
@@ -68,12 +71,15 @@ class Walker(Staged):
         def among_others() -> Vector:
             """Try first what equal weights would give: the processor can follow it at once."""
             fraction = uniform(stream)
-            target, guess = fraction * sums[count - 1], minimum((fraction * count).to("int64"), count - 1)
+            target = fraction * sums[count - 1]
+            guess = minimum((fraction * count).to("int64"), count - 1)
             before = where(guess > 0, sums[maximum(guess - 1, 0)], 0)
             is_right = (before <= target) & (target < sums[guess])
             return choose(is_right, lambda: guess, lambda: bisect(sums, 1, count, fraction))
 
-        return first + choose(choose(is_single, takes_root, lambda: False), lambda: count, among_others)
+        return first + choose(
+            choose(is_single, takes_root, lambda: False), lambda: count, among_others
+        )
 
     def draw(self, graph: Graph, room: tuple[Pointer, Pointer], stream: Pointer) -> Pointer:
         tree, parts, call = room[0], graph.parts, graph.call

@@ -1,4 +1,4 @@
-"""The kernel of every sum over trees: weigh some graphs, run a task on them, and judge the results."""
+"""The kernel of every sum over trees: weigh some graphs, run a task, and judge its results."""
 
 from __future__ import annotations
 
@@ -149,11 +149,8 @@ class _Setup:
         return is_always | call[roles.PER_PART].is_present
 
     def lay_out(self, arena: Arena, call: Call, size: Vector) -> tuple[Any, ...]:
-        numbers, algorithms, parts = (
-            self.rung.numbers,
-            algorithms_of(self.family),
-            parts_of(self.family),
-        )
+        numbers, algorithms = self.rung.numbers, algorithms_of(self.family)
+        parts = parts_of(self.family)
         graphs, seeded = numbers.lanes if self.rung.in_lanes else 1, self._is_seeded(call)
         room = Room.lay_out(arena, parts, call, size, numbers, graphs, self.needs, seeded)
         solver = decoder = None
@@ -166,11 +163,8 @@ class _Setup:
         return room, solver, decoder, arena.take("int64", 3 * size)
 
     def work(self, call: Call, memory: tuple[Any, ...], units: Pointer, count: Any) -> None:
-        (room, solver, decoder, tree), parts, numbers = (
-            memory,
-            parts_of(self.family),
-            self.rung.numbers,
-        )
+        (room, solver, decoder, tree), parts = memory, parts_of(self.family)
+        numbers = self.rung.numbers
         graphs = Graphs(
             call, units, count, maximum(parts.size_of(call, units[0]), 1), room, parts, numbers
         )

@@ -81,7 +81,7 @@ class LogMarginals(Sum):
             watch = _Watch(graph, self.HAS_WEIGHT)
             if self.is_value:
                 value, dead = (self._derivative, 0.0) if self.directions else (self._log, -math.inf)
-                _write(graph, lambda w, c: where(watch.is_possible(w, c), value(w, c), dead), dead)  # noqa: B023
+                _write(graph, lambda w, c: where(watch.is_possible(w, c), value(w, c), dead), dead)
             else:
                 _seed(graph, watch)
             watch.judge()
@@ -145,7 +145,7 @@ def _seed(graph: Graph, watch: _Watch) -> None:
     fill_cells(graph, graph.seeds, seed)
 
 
-class LogResistances(LogMarginals):
+class Resistances(LogMarginals):
     """The log of the derivative of log Z by each weight, even one of 0."""
 
     HAS_WEIGHT = False
@@ -162,7 +162,7 @@ class MaxMarginals(LogMarginals):
     def run(self, work: Work) -> None:
         for graph in work.solve(ranges.AVERAGED):
             best = graph.centring.true_log_z(graph.notes.log_z)
-            _write(graph, lambda *part, best=best: self._log(*part) + best)
+            _write(graph, lambda *part: self._log(*part) + best)
 
 
 class Tempered(Sum):
@@ -184,10 +184,8 @@ class Tempered(Sum):
         is_short = work.call[roles.SCORES].item_bytes == 4
         lowest = where(is_short, ranges.LOWEST["float32"], ranges.LOWEST["float64"])
         for graph in work.graphs.with_status():
-            factor, centring = (
-                work.call[roles.FACTOR].floats(graph.parts.item).load(),
-                graph.centring,
-            )
+            factor = work.call[roles.FACTOR].floats(graph.parts.item).load()
+            centring = graph.centring
             offsets = centring.offsets
             room = ranges.mask_room(
                 graph.parts.arcs_in_tree.to("float64"), offsets.tame * factor + 20
@@ -195,9 +193,9 @@ class Tempered(Sum):
             new_mask = where(offsets.mask * factor < room, offsets.mask * factor, room)
 
             def tempered(weighed: Weighed, chunk: Chunk) -> Vector:
-                centred = centring.of(weighed.column, narrowed=False)(chunk)  # noqa: B023
-                count, rest = centring.split(centred)  # noqa: B023
-                value = maximum(count * new_mask + (rest.high + rest.low) * factor, lowest)  # noqa: B023
+                centred = centring.of(weighed.column, narrowed=False)(chunk)
+                count, rest = centring.split(centred)
+                value = maximum(count * new_mask + (rest.high + rest.low) * factor, lowest)
                 return where(centred.high > -math.inf, value, -math.inf)
 
             _write(graph, tempered, 0.0)

@@ -1,4 +1,4 @@
-"""Trees that come from the user as heads: reading them, and whether they are trees of the family."""
+"""Reading a user's heads, and telling whether they are a tree of the family."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def _leads_to_root(heads: Pointer, nodes: Vector, single_root: Vector, seen: Poi
     for start in span(1, nodes):
         root_children.value += (heads[start] == 0).to("int64")
         word = Variable(start)
-        with repeat_while(lambda word=word: seen[word.value] == 0):  # type: ignore[misc]
+        with repeat_while(lambda: seen[word.value] == 0):
             seen[word.value], word.value = start, heads[word.value]
         has_cycle.value |= seen[word.value] == start
     return ~has_cycle.value & ~(single_root & (root_children.value > 1))

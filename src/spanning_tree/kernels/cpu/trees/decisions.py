@@ -127,16 +127,11 @@ class Search(Staged):
 
     @staticmethod
     def lay_out(arena: Arena, is_race: bool, limit: Vector, depth: Vector) -> Search:
-        place, standing, regions = (
-            _Place(arena.take("int64", _Place.SIZE)),
-            arena.take("float64", 2),
-            limit * depth,
-        )
+        place = _Place(arena.take("int64", _Place.SIZE))
+        standing, regions = arena.take("float64", 2), limit * depth
         choices, origins = arena.take("int64", regions), arena.take("int64", 2 * limit)
-        log_masses, queue = (
-            arena.take("float64", limit + regions) + limit,
-            Heap.lay_out(arena, limit + regions),
-        )
+        log_masses = arena.take("float64", limit + regions) + limit
+        queue = Heap.lay_out(arena, limit + regions)
         return Search(is_race, limit, depth, place, standing, choices, origins, log_masses, queue)
 
     @property
@@ -167,12 +162,8 @@ class Search(Staged):
                 lambda: -1 - region,
                 lambda: self.origins[2 * (region // self.depth) + 1],
             )
-            self.standing[1], place.region, place.source, place.decision = (
-                self.log_masses[region],
-                region,
-                source,
-                0,
-            )
+            self.standing[1], place.region = self.log_masses[region], region
+            place.source, place.decision = source, 0
             self.origins[2 * place.rank], self.origins[2 * place.rank + 1] = region, source
             yield place.rank
             place.rank += 1
@@ -189,10 +180,8 @@ class Search(Staged):
         choice = choose(
             repeats, lambda: self.choices[region - region % self.depth + decision], afresh
         )
-        self.choices[self.place.rank * self.depth + decision], self.place.decision = (
-            choice,
-            decision + 1,
-        )
+        self.choices[self.place.rank * self.depth + decision] = choice
+        self.place.decision = decision + 1
         return choice
 
 

@@ -29,12 +29,12 @@ class Contracted(Staged):
         self.arcs[component], self.dependents[component] = arc, dependent
 
     def expand(self, components: Vector, tree: Pointer) -> None:
-        """From the outermost component in, keep each chosen arc and drop those that it displaces."""
+        """From the outermost component in, keep each chosen arc and drop those it displaces."""
         for component in span(components - 1, 0, -1):
             with when(self.arcs[component] >= 0):
                 inner = Variable(self.dependents[component])
                 tree[inner.value] = self.arcs[component]
-                with repeat_while(lambda inner=inner, last=component: inner.value != last):  # type: ignore[misc]
+                with repeat_while(lambda: inner.value != component):
                     self.arcs[inner.value], inner.value = -1, self.parents[inner.value]
 
     def unless_tied(

@@ -30,7 +30,7 @@ _TRIES = 3  # Of a head that turns out to be a descendant, before all heads are 
 
 
 class Scan:
-    """Goes through options for the one that lies this `fraction` of the way through their weights."""
+    """Finds the option that lies this `fraction` of the way through the weights."""
 
     def __init__(self, fraction: Vector, whole: Number) -> None:
         self._inverse = whole.normalised().reciprocal()
@@ -127,7 +127,7 @@ class Insertion(Staged):
         for k in span(1, nodes):
             word, takes_root = Variable(self.first_lifted[k]), Variable(k == 1)
             is_leaf, is_done = word.value == _NONE, Variable(False)
-            with repeat_while(lambda is_done=is_done: ~is_done.value):  # type: ignore[misc]
+            with repeat_while(lambda: ~is_done.value):
                 is_done.value = word.value == _NONE
                 dependent, head = Variable(k), Variable(k)
                 with when(~is_done.value):
@@ -138,7 +138,7 @@ class Insertion(Staged):
                     head.value = choose(
                         takes_root.value,
                         lambda: 0,
-                        lambda: self._draw_head(factors, forest, k, is_leaf, streams[0]),  # noqa: B023
+                        lambda: self._draw_head(factors, forest, k, is_leaf, streams[0]),
                     )
                 self._attach(factors, forest, dependent.value, head.value, streams)
 

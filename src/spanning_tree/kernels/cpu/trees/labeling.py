@@ -45,7 +45,7 @@ class Labeler(Staged):
         scored, count = graph.as_type(BEST), graph.call[roles.SCORES].shape[3]
         for word in span(1, graph.parts.nodes):
 
-            def fill(word: Vector = word) -> None:
+            def fill() -> None:
                 _fill_options(scored, self.options, heads[word], word, BEST.floats_of(unit))
 
             self.labels[word] = choose(self.options, count, fill)

@@ -63,21 +63,16 @@ class Partitioning(Staged):
         parent = self._region(number)
         for child in span(first, first + 2):
             region = self._region(child)
-            region.split_from, region.best_rank, region.word = (
-                number,
-                parent.best_rank,
-                parent.changed_word,
-            )
+            region.split_from, region.best_rank = number, parent.best_rank
+            region.word = parent.changed_word
             region.arc = listing.tree(parent.best_rank)[parent.changed_word]
 
     def rank(self, graph: Graph, decoder: Any, listing: Listing) -> None:
         """List the best trees of a graph that has one."""
         number, goes_on, self.queue.count[0] = Variable(0), Variable(True), 0
         with repeat_while(lambda: goes_on.value & ~is_stopped(graph.call)):
-            region, is_new = (
-                self._region(number.value),
-                (number.value == 0) | (number.value % 2 == 1),
-            )
+            region = self._region(number.value)
+            is_new = (number.value == 0) | (number.value % 2 == 1)
             self._constrain(graph, decoder, number.value)
             with when(is_new):
                 region.best_rank = listing.count[0]

@@ -71,12 +71,8 @@ class _TreeTask(Task):
 
     @staticmethod
     def kernel(bundle: Any, family: Family, rung: Rung, address: Vector) -> None:
-        (task,), parts, algorithms, numbers = (
-            bundle,
-            parts_of(family),
-            algorithms_of(family),
-            rung.numbers,
-        )
+        (task,), parts, algorithms = bundle, parts_of(family), algorithms_of(family)
+        numbers = rung.numbers
 
         def cost(call: Call, unit: Vector, size: Vector) -> Vector:
             return (
@@ -200,7 +196,7 @@ def _judge(graph: Graph, floor: float) -> None:
 
 
 class Sample(_TreeTask):
-    NUMBERS = FLOAT64, WIDE
+    NUMBERS: ClassVar[tuple[NumberType, ...]] = FLOAT64, WIDE
 
     def _sampler(self, algorithms: Any) -> Any:
         return algorithms.Sampler
