@@ -18,6 +18,12 @@ from oracles import exact, hard_cases
 
 os.environ["JAX_ENABLE_X64"] = "1"
 
+VERDICTS = {
+    "exact": "Each right to 1e-4 of its own size",
+    "near": "Right only to 1e-4",
+    "wrong": "Silently wrong",
+    "failed": "NaN, infinite or raised",
+}
 LIBRARIES = {
     "spanning_tree": lambda scores, _: DirectedTrees(scores, single_root=True).marginals,
     "One shifted determinant": peers.determinant,
@@ -34,14 +40,16 @@ def verdict(factory, scores, expected):
         return "failed"
     if not np.isfinite(found).all():
         return "failed"
-    return "right" if np.abs(found - expected).max() <= 1e-4 else "wrong"
+    error = np.abs(found - expected)
+    is_exact = (error <= 1e-4 * expected + 1e-30).all()
+    return "exact" if is_exact else "near" if error.max() <= 1e-4 else "wrong"
 
 
 def main():
     warnings.simplefilter("ignore")
     cases = [(s, exact(s, True)[1]) for words in (5, 9, 14) for _, s in hard_cases(words, words)]
-    print(f"Single-root marginals of {len(cases)} inputs, to 1e-4; float64 / float32.\n")
-    print_header("Library", "Right", "Silently wrong", "NaN, infinite or raised")
+    print(f"Single-root marginals of {len(cases)} inputs; float64 / float32.\n")
+    print_header("Library", *VERDICTS.values())
     for name, factory in LIBRARIES.items():
         try:
             counts = [
@@ -50,7 +58,7 @@ def main():
             ]
         except ImportError:
             continue
-        print_row(name, *(f"{counts[0][v]} / {counts[1][v]}" for v in ("right", "wrong", "failed")))
+        print_row(name, *(f"{counts[0][v]} / {counts[1][v]}" for v in VERDICTS))
 
 
 if __name__ == "__main__":

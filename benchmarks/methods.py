@@ -13,7 +13,7 @@ import numpy as np
 from timing import milliseconds, print_header, print_row, seconds
 from workloads import FILE_FORMAT, sentences, workload
 
-from spanning_tree import DirectedTrees, LabeledTrees, ProjectiveTrees, UndirectedTrees
+from spanning_tree import DirectedTrees, LabeledTrees, ProjectiveTrees, SiblingTrees, UndirectedTrees
 
 os.environ["JAX_ENABLE_X64"] = "1"
 
@@ -22,13 +22,17 @@ FAMILIES = {
     "directed": partial(DirectedTrees, single_root=True),
     "projective": partial(ProjectiveTrees, single_root=True),
     "labeled": partial(LabeledTrees, single_root=True),
+    "sibling": partial(SiblingTrees, single_root=True),
     "undirected": lambda scores, lengths: UndirectedTrees(scores, lengths=lengths + 1),
 }
 METHODS = {
     "marginals": lambda t, s, tree: t.marginals(),
     "log Z": lambda t, s, tree: t.log_partition(),
+    "log-marginals": lambda t, s, tree: t.log_marginals(),
+    "max-marginals": lambda t, s, tree: t.max_marginals(),
     "score": lambda t, s, tree: t.score(tree),
     "log_prob": lambda t, s, tree: t.log_prob(tree),
+    "partial": lambda t, s, tree: t.log_prob(tree, partial=True),
     "entropy": lambda t, s, tree: t.entropy(),
     "Rényi 2": lambda t, s, tree: t.renyi_entropy(2),
     "count": lambda t, s, tree: t.log_count(),
@@ -85,10 +89,9 @@ def main():
     )
     for family, library, batch, dtype, temperature in itertools.product(*axes):
         scores, lengths = workload(batch, matrices)
-        if family == "labeled":
-            scores = scores[..., None] + np.random.default_rng(0).normal(
-                size=(*scores.shape, LABELS)
-            )
+        if family in ("labeled", "sibling"):
+            shape = *scores.shape, LABELS if family == "labeled" else scores.shape[-1]
+            scores = scores[..., None] + np.random.default_rng(0).normal(size=shape)
         elif family == "undirected":
             scores = (scores + scores.mT) / 2
         unit, *rest = times(

@@ -72,6 +72,22 @@ def supar(name, quantity, scores, lengths):
     return lambda: call().transpose(1, 2)
 
 
+def supar_siblings(scores, lengths):
+    """The arcs' marginals, from SuPar's pair of scores that add up to the same."""
+    import torch
+    from supar.structs import Dependency2oCRF
+
+    arcs = np.einsum("bhdh->bhd", scores)
+    pair = [torch.tensor(_by_dependent(part)) for part in (arcs, scores - arcs[..., None])]
+
+    def call():
+        leaves = [part.detach().requires_grad_() for part in pair]
+        Dependency2oCRF(leaves, torch.tensor(lengths)).log_partition.sum().backward()
+        return leaves[0].grad.mT
+
+    return call
+
+
 def supar_best(name, scores, lengths):
     import torch
     from supar import structs

@@ -1,11 +1,13 @@
 """How time and peak memory grow at ten times the batch, the length and the number of trees."""
 
 import tracemalloc
+from functools import partial
 
 import numpy as np
+from networks import triangulation
 from timing import milliseconds, print_header, print_row, seconds
 
-from spanning_tree import DirectedTrees, ProjectiveTrees
+from spanning_tree import DirectedTrees, ProjectiveTrees, SparseTrees
 
 GRAPHS, WORDS, TREES = 32, 40, 10
 METHODS = {
@@ -22,28 +24,46 @@ METHODS = {
 }
 
 
-def measure(family, method, graphs, words, k, dtype=np.float32):
-    """Seconds, and the most bytes held beside the scores."""
-    scores = np.random.default_rng(0).standard_normal((graphs, words + 1, words + 1), dtype)
-    trees = family(scores, single_root=True)
-    method(trees, k)
+def time_and_memory(call):
+    """Seconds, and the most bytes held. A block that was kept from an earlier call is left out."""
+    call()
     tracemalloc.start()
-    method(trees, k)
+    call()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return np.array([seconds(lambda: method(trees, k), budget=0.3), peak])
+    return np.array([seconds(call, budget=0.3), peak])
+
+
+def measure(family, method, graphs, words, k, dtype=np.float32):
+    scores = np.random.default_rng(0).standard_normal((graphs, words + 1, words + 1), dtype)
+    return time_and_memory(lambda: method(family(scores, single_root=True), k))
+
+
+def measure_sparse(nodes, components, batch):
+    edges = triangulation(nodes)[1]
+    edges = np.concatenate([edges + nodes * component for component in range(components)])
+    scores = np.random.default_rng(0).normal(size=(batch, len(edges)))
+    return time_and_memory(lambda: SparseTrees(edges, scores, directed=False, forest=True).marginals())
+
+
+def growth(measure, usual):
+    base, usual = measure(*usual), np.array(usual)
+    growths = (measure(*usual * (1 + 9 * axis)) / base for axis in np.eye(3, dtype=int))
+    cells = (f"{time:.0f}, {memory:.0f}" for time, memory in growths)
+    return milliseconds(base[0]), f"{base[1] / 1e6:.2f}", *cells
 
 
 def main():
-    usual = np.array([GRAPHS, WORDS, TREES])
     print_header("Method", "ms", "MB", "10× graphs", "10× words", "10× k")
     for name, job in METHODS.items():
-        base = measure(*job, *usual)
-        growths = (measure(*job, *usual * (1 + 9 * axis)) / base for axis in np.eye(3, dtype=int))
-        cells = (f"{time:.0f}, {memory:.0f}" for time, memory in growths)
-        print_row(name, milliseconds(base[0]), f"{base[1] / 1e6:.2f}", *cells)
-    duration, peak = measure(*METHODS["`marginals`"], 1, 5000, 1, np.float64)
-    print(f"\nThe marginals of 5,000 words in float64: {duration:.1f} s and {peak / 1e9:.2f} GB.")
+        print_row(name, *growth(partial(measure, *job), (GRAPHS, WORDS, TREES)))
+    print_header("Sparse", "ms", "MB", "10× nodes", "10× components", "10× batch")
+    print_row("`marginals`", *growth(measure_sparse, (10_000, 2, 2)))
+    for name, (duration, peak) in {
+        "5,000 words": measure(*METHODS["`marginals`"], 1, 5000, 1, np.float64),
+        "a million planar nodes": measure_sparse(1_000_000, 1, 1),
+    }.items():
+        print(f"The marginals of {name} in float64: {duration:.1f} s and {peak / 1e9:.2f} GB.")
 
 
 if __name__ == "__main__":

@@ -8,24 +8,10 @@ import numpy as np
 import scipy.sparse
 import scipy.sparse.csgraph
 import scipy.sparse.linalg
-import scipy.spatial
+from networks import grid, rng, social, triangulation
 from timing import in_turns, milliseconds, print_header, print_row
 
 from spanning_tree import SparseTrees
-
-rng = np.random.default_rng(0)
-
-
-def grid(side):
-    node = np.arange(side * side).reshape(side, side)
-    across, down = (np.c_[n[:, :-1].ravel(), n[:, 1:].ravel()] for n in (node, node.T))
-    return f"{side}×{side} grid", np.r_[across, down]
-
-
-def triangulation(nodes):
-    corners = np.sort(scipy.spatial.Delaunay(rng.random((nodes, 2))).simplices).astype(int)
-    sides = np.r_[corners[:, :2], corners[:, 1:], corners[:, ::2]]
-    return f"Delaunay, {nodes:,} nodes", np.unique(sides, axis=0)
 
 
 def matrix(edges, values):
@@ -38,6 +24,14 @@ def factor_laplacian(edges, scores, directed):
     laplacian = (scipy.sparse.diags_array(weights.sum(axis=0)) - weights).tocsc()[1:, 1:]
     options = {"permc_spec": "MMD_AT_PLUS_A", "options": {"SymmetricMode": True}}
     return lambda: scipy.sparse.linalg.splu(laplacian, diag_pivot_thresh=0, **options)
+
+
+def cholmod(edges, scores, _):
+    cvxopt, solver = map(importlib.import_module, ("cvxopt", "cvxopt.cholmod"))
+    weights = matrix(edges, np.exp(scores))
+    lower = scipy.sparse.tril(scipy.sparse.csgraph.laplacian(weights + weights.T).tocsc()[1:, 1:])
+    laplacian = cvxopt.spmatrix(lower.data, lower.row.tolist(), lower.col.tolist())
+    return lambda: solver.numeric(laplacian, solver.symbolic(laplacian))
 
 
 def scipy_best(edges, scores, _):
@@ -62,11 +56,39 @@ def graph_tool_sample(edges, *_):
     return lambda: topology.random_spanning_tree(graph)
 
 
-def networkit_marginals(edges, *_):
+def in_networkit(edges):
     library = importlib.import_module("networkit")
     graph = library.GraphFromCoo(tuple(np.ascontiguousarray(edges.T)), n=edges.max() + 1)
     graph.indexEdges()
-    return lambda: library.centrality.SpanningEdgeCentrality(graph).run()
+    return library.centrality, graph
+
+
+def networkit_marginals(edges, *_):
+    centrality, graph = in_networkit(edges)
+    return lambda: centrality.SpanningEdgeCentrality(graph).run()
+
+
+def compare_estimates(name, edges):
+    """Give our method the fewest samples, in powers of two, for an error as small as the peer's."""
+    (centrality, graph), scores = in_networkit(edges), np.zeros(len(edges))
+    exact = SparseTrees(edges, scores, directed=False).marginals()
+    order = [graph.edgeId(*edge) for edge in edges.tolist()]
+
+    def error(estimates):
+        return np.sqrt(np.mean((estimates - exact) ** 2))
+
+    def theirs():
+        return centrality.ApproxSpanningEdge(graph, 0.1).run().scores()
+
+    def ours():
+        return SparseTrees(edges, scores, directed=False).estimate_marginals(samples, rng=0)[0]
+
+    goal, samples = error(np.array(theirs())[order]), 1
+    while error(ours()) > goal:
+        samples *= 2
+    own, other = in_turns([ours, theirs])
+    method = f"estimate_marginals({samples}), to {goal:.3f}"
+    print_row(method, name, milliseconds(own), "NetworKit", milliseconds(other), f"{other / own:.2f}x")
 
 
 def compare(method, graph, peer_name, peer, directed=False, uniform=False, rounds=3):
@@ -90,16 +112,19 @@ def compare(method, graph, peer_name, peer, directed=False, uniform=False, round
 def main():
     argparse.ArgumentParser(description=__doc__).parse_args()
     print_header("Method", "Graph", "Ours, ms", "Peer", "Its ms", "Ratio")
-    factoring = "`splu`, only factoring", factor_laplacian
-    compare("marginals", grid(300), *factoring)
-    compare("marginals", grid(1000), *factoring, rounds=1)
-    compare("marginals", triangulation(90_000), *factoring, rounds=1)
-    compare("marginals", grid(300), *factoring, directed=True)
-    compare("marginals", grid(40), "NetworKit", networkit_marginals, uniform=True, rounds=1)
-    compare("argmax", grid(300), "SciPy", scipy_best)
-    compare("argmax", grid(20), "networkx", networkx, directed=True)
-    compare("sample", grid(10), "networkx", networkx, uniform=True)
-    for graph in (grid(30), grid(300), triangulation(90_000)):
+    for graph in (grid(300, 300), triangulation(1_000_000), grid(40, 40, 40), social(20_000)):
+        for method in ("log_partition", "marginals"):
+            compare(method, graph, "CHOLMOD, only factoring", cholmod)
+    for method in ("log_partition", "marginals"):
+        compare(method, grid(300, 300), "`splu`, only factoring", factor_laplacian, directed=True)
+    compare("marginals", grid(40, 40), "NetworKit", networkit_marginals, uniform=True, rounds=1)
+    for graph in (social(20_000), grid(30, 30, 30)):
+        with contextlib.suppress(ImportError):
+            compare_estimates(*graph)
+    compare("argmax", grid(300, 300), "SciPy", scipy_best)
+    compare("argmax", grid(20, 20), "networkx", networkx, directed=True)
+    compare("sample", grid(10, 10), "networkx", networkx, uniform=True)
+    for graph in (grid(30, 30), grid(300, 300), triangulation(90_000)):
         compare("sample", graph, "graph-tool", graph_tool_sample, uniform=True, rounds=9)
 
 

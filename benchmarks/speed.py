@@ -12,7 +12,7 @@ import peers
 from timing import in_turns, milliseconds, print_header, print_row
 from workloads import FILE_FORMAT, sentences, workload
 
-from spanning_tree import DirectedTrees, LabeledTrees, ProjectiveTrees, UndirectedTrees
+from spanning_tree import DirectedTrees, LabeledTrees, ProjectiveTrees, SiblingTrees, UndirectedTrees
 
 
 def trees(scores, lengths, family=DirectedTrees):
@@ -37,6 +37,11 @@ def on_jax(scores, lengths):
 
 def with_labels(scores):
     return scores[..., None] + np.random.default_rng(0).normal(size=(*scores.shape, 50)).astype("f")
+
+
+def with_siblings(scores):
+    noise = np.random.default_rng(0).normal(size=(*scores.shape, scores.shape[-1]))
+    return scores[..., None] + noise.astype("f")
 
 
 def symmetric(scores):
@@ -90,6 +95,7 @@ JOBS = {
     "marginals": Job(
         on_numpy("marginals"), MARGINALS | {"torch-struct": peers.torch_struct}, SIZES
     ),
+    "log-marginals": Job(on_numpy("log_marginals"), MARGINALS, comparable=False),
     "jax-gradient": Job(on_jax, MARGINALS),
     "torch-gradient": Job(on_torch("log_partition"), supar("MatrixTree")),
     "torch-loss": Job(crf_loss, {"SuPar": partial(crf_loss, by_supar=True)}),
@@ -134,6 +140,12 @@ JOBS = {
         {"SuPar": partial(peers.supar_best, "DependencyCRF")},
         ("1x20", "bucketed"),
     ),
+    "sibling-gradient": Job(
+        on_torch("log_partition", SiblingTrees),
+        {"SuPar": peers.supar_siblings},
+        ("1x20", "bucketed"),
+        with_siblings,
+    ),
     "labeled-gradient": Job(
         on_torch("log_partition", LabeledTrees), supar("MatrixTree"), prepare=with_labels
     ),
@@ -154,7 +166,8 @@ JOBS = {
 
 def agreement(ours, theirs):
     """The share of graphs with the same result. The peers are wrong on some hard sentences."""
-    close = np.isclose(np.asarray(ours), np.asarray(theirs), rtol=1e-2, atol=1e-4)
+    ours, theirs = np.asarray(ours), np.asarray(theirs)
+    close = np.isclose(ours.sum(-1) if ours.ndim > theirs.ndim else ours, theirs, rtol=1e-2, atol=1e-4)
     return f"{close.reshape(len(close), -1).all(axis=1).mean():.0%}"
 
 

@@ -19,6 +19,9 @@ ENTROPY_GRADIENT = np.array([-twin.covariance(twin.log_probs) for twin in TWINS]
 BEST = np.array([twin.parts[0][twin.scores.argmax()] for twin in TWINS])
 _UNITS = np.eye(16).reshape(16, 4, 4)
 HESSIAN = np.array([TWINS[0].covariance(TWINS[0].sums(u)) for u in _UNITS]).reshape(4, 4, 4, 4)
+_CENTRED = np.array([TWINS[0].sums(u) for u in _UNITS]) - MARGINALS[0].reshape(16, 1)
+THIRD = np.einsum("at,bt,ct,t", _CENTRED, _CENTRED, _CENTRED, TWINS[0].probs, optimize=True)
+THIRD = THIRD.reshape((4,) * 6)
 
 
 def log_z(scores):

@@ -37,18 +37,26 @@ def all_heads(words, single_root, projective=False):
     return np.array(trees)
 
 
+def _siblings(heads):
+    """For each word: its head's last child before it on the way out, or else that head."""
+    inward = [range(d - 1, h, -1) if h < d else range(d + 1, h) for d, h in enumerate(heads)]
+    return [next((s for s in inward[d] if heads[s] == h), h) for d, h in enumerate(heads)][1:]
+
+
 class Enumerated:
     """One graph's distribution, tree by tree. `parts` is (heads,) or (heads, labels)."""
 
-    def __init__(self, scores, single_root, projective=False, undirected=False):
+    def __init__(self, scores, single_root, projective=False, undirected=False, siblings=False):
         self.shape, self.undirected, words = scores.shape, undirected, len(scores) - 1
         self.parts = (all_heads(words, single_root, projective),)
-        if scores.ndim == 3:
+        if scores.ndim == 3 and not siblings:
             labelings = [(-1, *x) for x in itertools.product(range(scores.shape[2]), repeat=words)]
             pairs = zip(*itertools.product(self.parts[0].tolist(), labelings))
             self.parts = tuple(map(np.array, pairs))
         self._arcs = (self.parts[0][:, 1:], np.arange(1, words + 1))
         self._arcs += tuple(labels[:, 1:] for labels in self.parts[1:])
+        if siblings:
+            self._arcs += (np.array(list(map(_siblings, self.parts[0].tolist())), int),)
         self.scores = self.sums(scores)
         self.exists = self.scores.max() > -np.inf
         with np.errstate(invalid="ignore"):
@@ -70,6 +78,12 @@ class Enumerated:
 
     def marginals(self):
         return self.by_arc(self.probs)
+
+    def reduced(self, function, per_tree):
+        """A ufunc over the trees that have each arc, starting from -inf."""
+        result = np.full(self.shape, -np.inf)
+        function.at(result, self._arcs, per_tree[:, None])
+        return function(result, result.T) if self.undirected else result
 
     def covariance(self, per_tree):
         centred = np.where(self.probs > 0, per_tree, 0) - self.mean(per_tree)

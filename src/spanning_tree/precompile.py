@@ -37,7 +37,7 @@ def _requests(family: str, order: int) -> Iterator[Request]:
 def kernels(families: Iterable[str], order: int) -> list[Any]:
     """All that these families need for derivatives up to an order, each once."""
     sizes = list(map(Size._make, itertools.product([False, True], repeat=len(Size._fields))))
-    found = {}
+    found: dict[Any, None] = {}
     for name in families:
         for task in map(task_for, _requests(name, order)):
             for element, size in itertools.product(["float32", "float64"], sizes):

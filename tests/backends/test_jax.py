@@ -1,5 +1,7 @@
 """Each of JAX's transforms, and their common compositions, against enumeration."""
 
+import sys
+
 import numpy as np
 import pytest
 from derivatives import (
@@ -15,6 +17,7 @@ from derivatives import (
     MARGINALS,
     PRODUCT,
     SCORES,
+    THIRD,
     close,
     entropy,
     log_z,
@@ -22,6 +25,7 @@ from derivatives import (
 )
 from families import FAMILIES
 from libraries import require
+from processes import run_python
 
 from spanning_tree import DirectedTrees, NoTreeError, UndirectedTrees, is_tree
 
@@ -50,9 +54,8 @@ def test_every_way_to_a_hessian(outer, inner):
         jit(outer(inner(lambda s: FAMILY.trees(S[0]).kl_divergence(FAMILY.trees(s)))))(S[0]),
         HESSIAN,
     )
-    for function in (grad(log_z), marginals, entropy):
-        with pytest.raises(NotImplementedError, match="third derivative"):
-            outer(inner(function))(S[0])
+    for function in (grad(log_z), marginals):
+        close(outer(inner(function))(S[0]), THIRD)
 
 
 def test_vmap():
@@ -158,17 +161,53 @@ def test_the_route_through_the_host_that_accelerators_take():
     from spanning_tree.backends.jax import primitive
     from spanning_tree.kernels.operations import Request
 
-    through = jit(lambda s, n: primitive._through_host(s, n, request=Request("marginals", True)))
-    close(through(S, jnp.full(3, 3))[2], MARGINALS)
+    request = Request("log_partition", "directed", True, "lengths", "gradient")
+    through = jit(lambda s, n: primitive._off_the_cpu(s, n, request=request))
+    close(through(S, jnp.full(3, 3))[0], MARGINALS)
     assert "callback" not in jit(marginals).lower(S).as_text()
 
 
-def test_an_error_in_a_kernel_reaches_the_caller():
-    scores = jax.ShapeDtypeStruct((10**6, 10**6), jnp.float32)
+def test_a_lack_of_memory_reaches_the_caller(little_memory):
     with pytest.raises(MemoryError, match="GB"):
-        jax.eval_shape(marginals, scores)
-    with pytest.raises(Exception, match=r"needs [\d,.]+ GB"):
-        FAMILY.trees(jnp.zeros((2, 2))).sample_without_replacement(10**11, rng=0)
+        jax.eval_shape(marginals, jax.ShapeDtypeStruct((10**6, 10**6), jnp.float32))
+    with pytest.raises(jax.errors.JaxRuntimeError, match="memory"):
+        log_z(jnp.zeros((600, 600))).block_until_ready()
+
+
+@pytest.mark.parametrize("head", [-100, -1, 4])
+def test_a_bad_head_that_cannot_be_seen_reaches_the_gradient(head):
+    heads = jnp.tile(HEADS, (3, 1)).at[0, 3].set(head)
+    gradient = jit(grad(lambda s, h: FAMILY.trees(s).log_prob(h).sum()))(S, heads)
+    assert jnp.isnan(gradient).any(axis=(1, 2)).tolist() == [True, False, False]
+
+
+def test_export_is_refused_clearly():
+    with pytest.raises(ValueError, match=r"(?s)Cannot serialize.*spanning_tree"):
+        jax.export.export(jit(log_z))(S)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_signals_cost_no_result_and_queued_work_does_not_block_the_exit():
+    code = """
+        import jax, signal, time
+        step = jax.jit(jax.grad(lambda s: st.DirectedTrees(s, single_root=True).entropy().sum()))
+        scores = jax.numpy.asarray(np.random.default_rng(0).normal(size=(3, 21, 21)))
+        expected, wrong = np.asarray(step(scores)), 0
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        for _ in range(100):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, 0.002)
+                end = time.monotonic() + 0.2
+                while time.monotonic() < end:
+                    wrong += (np.asarray(step(scores)) != expected).any()
+            except KeyboardInterrupt:
+                pass
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        print(wrong)
+        for _ in range(300):
+            scores = step(scores)
+    """
+    assert run_python(code) == ["0"]
 
 
 def test_bad_values_that_cannot_be_seen_give_nan():

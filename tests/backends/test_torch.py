@@ -15,6 +15,7 @@ from derivatives import (
     MARGINALS,
     PRODUCT,
     SCORES,
+    THIRD,
     close,
     entropy,
     log_z,
@@ -22,6 +23,7 @@ from derivatives import (
 )
 from families import FAMILIES, Family
 from libraries import require
+from processes import run_python
 
 from spanning_tree import DirectedTrees, is_tree
 
@@ -87,15 +89,50 @@ def test_covariance_is_differentiable_by_its_argument():
 
 @pytest.mark.parametrize("outer", [jacfwd, jacrev])
 @pytest.mark.parametrize("inner", [jacfwd, jacrev])
-def test_a_third_derivative_raises(outer, inner):
-    for function in (jacrev(log_z), jacfwd(log_z), marginals, entropy):
-        with pytest.raises(NotImplementedError, match="third derivative"):
-            outer(inner(function))(S[0])
+def test_every_way_to_a_third_derivative(outer, inner):
+    for function in (jacrev(log_z), marginals):
+        close(outer(inner(function))(S[0]), THIRD)
 
 
-def test_a_third_backward_raises():
-    with pytest.raises(NotImplementedError, match="third derivative"):
-        FAMILY.trees(leaf()).covariance(V).sum().backward()
+@pytest.mark.parametrize("method", ["marginals", "entropy", "log_marginals"])
+def test_second_derivatives_match_finite_differences(method):
+    assert torch.autograd.gradgradcheck(
+        lambda s: getattr(FAMILY.trees(s), method)().exp(), leaf(S[0])
+    )
+
+
+def test_max_marginals_have_no_derivative():
+    with pytest.raises(NotImplementedError, match="no derivative"):
+        FAMILY.trees(leaf()).max_marginals()[..., 0, 1].sum().backward()
+
+
+class Loss(torch.nn.Module):
+    def forward(self, scores, heads):
+        trees = FAMILY.trees(scores)
+        return (trees.entropy() - trees.log_prob(heads)).sum()
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_an_exported_or_traced_model_has_its_gradient_and_loads(tmp_path):
+    arguments = leaf(), torch.tensor(HEADS)
+    expected = torch.autograd.grad(Loss()(*arguments), arguments[0])[0]
+    program = torch.export.export(Loss(), arguments)
+    for model in (program.module(), torch.jit.trace(Loss(), (leaf(V), arguments[1]))):
+        close(torch.autograd.grad(model(*arguments), arguments[0])[0], expected)
+    torch.export.save(program, path := str(tmp_path / "model.pt2"))
+    code = f"""
+        import torch, spanning_tree.torch
+        program = torch.export.load({path!r})
+        print(float(program.module()(*program.example_inputs[0])))
+    """
+    close(float(*run_python(code)), (ENTROPY - LOG_PROB).sum())
+
+
+@pytest.mark.parametrize("head", [-100, -1, 4])
+def test_a_bad_head_that_cannot_be_seen_reaches_the_gradient(head):
+    scores, loss = leaf(), torch.compile(Loss(), fullgraph=True, backend="aot_eager")
+    loss(scores, torch.tensor([[-1, 0, 1, head], [-1, 0, 1, 1], [-1, 0, 1, 1]])).backward()
+    assert scores.grad.isnan().any(dim=(1, 2)).tolist() == [True, False, False]
 
 
 @pytest.mark.parametrize("family", OTHER_FAMILIES, ids=str)
@@ -170,10 +207,10 @@ def test_compiled_transforms():
 
     close(compiled(vmap(grad(entropy)))(S), ENTROPY_GRADIENT)
     close(compiled(lambda s, v: jvp(marginals, (s,), (v,))[1])(S, V), PRODUCT)
-    covariance = compiled(lambda s: FAMILY.trees(s).covariance(V))(leaf())
-    close(covariance, PRODUCT)
-    with pytest.raises(NotImplementedError, match="third derivative"):
-        covariance.sum().backward()
+    scores = leaf(S[0])
+    covariance = compiled(lambda s: FAMILY.trees(s).covariance(V[0]))(scores)
+    close(covariance, PRODUCT[0])
+    close(torch.autograd.grad(covariance[1, 2], scores)[0], np.tensordot(THIRD[1, 2], DIRECTION[0]))
     treeless = compiled(lambda s: FAMILY.trees(s).sample())(torch.full((3, 3), -np.inf))
     assert treeless.tolist() == [-1, -1, -1]
 
@@ -213,12 +250,12 @@ def test_data_loader_workers():
 
 
 def test_a_loss_and_its_backward_pass_eliminate_once(monkeypatch):
-    from spanning_tree.backends.torch import operator
+    from spanning_tree.backends.torch import devices
 
-    requests, run = [], operator.run_on_cpu
-    monkeypatch.setattr(operator, "run_on_cpu", lambda r, *a: requests.append(r) or run(r, *a))
+    requests, run = [], devices.run_on_cpu
+    monkeypatch.setattr(devices, "run_on_cpu", lambda r, *a: requests.append(r) or run(r, *a))
     FAMILY.trees(leaf()).log_prob(HEADS).sum().backward()
-    assert [request.operation for request in requests] == ["marginals", "tree_scores"]
+    assert [request.operation for request in requests] == ["log_prob"]
 
 
 def test_results_stay_on_the_scores_device():

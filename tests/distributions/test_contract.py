@@ -8,7 +8,7 @@ import functools
 import numpy as np
 import pytest
 from families import FAMILIES
-from libraries import to_numpy
+from libraries import LIBRARY_NAMES, Library, to_numpy
 from oracles import random_graph
 
 from spanning_tree import NoTreeError
@@ -90,14 +90,22 @@ class Case:
         return picks, parts
 
 
-@pytest.fixture(params=[np.float32, np.float64])
-def dtype(request):
-    return request.param
+def cases():
+    """Every family runs in every library. JAX compiles all that it might need, so it gets less."""
+    for number, family in enumerate(FAMILIES):
+        for library in LIBRARY_NAMES:
+            for dtype in [np.float32, np.float64][
+                slice(number % 2, None, 2) if library == "jax" else slice(2)
+            ]:
+                yield pytest.param(
+                    (family, library, dtype), id=f"{family}-{library}-{dtype.__name__}"
+                )
 
 
-@pytest.fixture(params=FAMILIES, ids=str)
-def case(request, library, dtype):
-    return Case(request.param, library, dtype)
+@pytest.fixture(params=list(cases()))
+def case(request):
+    family, library, dtype = request.param
+    return Case(family, Library(library), dtype)
 
 
 def test_log_partition_and_marginals(case):
@@ -106,6 +114,44 @@ def test_log_partition_and_marginals(case):
     case.check_arcs(marginals, [twin.marginals() for twin in case.twins])
     assert marginals.min() >= 0
     assert marginals.max() <= 1
+
+
+def test_small_marginals_and_their_logs_are_right_to_their_own_size(case):
+    logs = [twin.reduced(np.logaddexp, twin.log_probs) for twin in case.twins]
+    logs, is_short = case.family.padded(logs, fill=-np.inf), case.dtype == np.float32
+    error, share, floor = (1e-4, 1e-6, 1e-30) if is_short else (1e-10, 1e-12, 1e-280)
+    marginals = case.result(case.trees.marginals())
+    np.testing.assert_allclose(marginals, np.exp(logs), rtol=error, atol=floor)
+    assert not marginals[logs == -np.inf].any()
+    np.testing.assert_allclose(case.result(case.trees.log_marginals()), logs, share, error)
+
+
+def test_the_gradient_of_the_least_log_marginal(case):
+    chosen, expected = [], []
+    for twin in case.twins:
+        logs = twin.reduced(np.logaddexp, twin.log_probs)
+        least = np.where(logs > -np.inf, logs, np.inf).argmin()
+        chosen.append((np.arange(logs.size) == least).reshape(logs.shape) & (logs > -np.inf))
+        has = twin.sums(chosen[-1] | chosen[-1].T if twin.undirected else chosen[-1]) > 0
+        given = np.exp(np.where(has, twin.log_probs - logs.flat[least], -np.inf))
+        expected.append(twin.by_arc(given - twin.probs) * has.any())
+    mask = case.library.array(case.family.padded(chosen, fill=0) > 0)
+    case.check_arcs(case.gradient(lambda t: t.log_marginals()[mask]), expected, 10)
+
+
+def test_max_marginals(case):
+    expected = [twin.reduced(np.maximum, twin.scores) for twin in case.twins]
+    found = case.result(case.trees.max_marginals())
+    np.testing.assert_allclose(found, case.family.padded(expected, -np.inf), atol=case.tolerance)
+
+
+def test_indexing(case):
+    part = case.trees[2:7:2]
+    assert (case.trees.batch_shape, part.batch_shape, part[1].batch_shape) == ((15,), (3,), ())
+    assert to_numpy(part.lengths).tolist() == [n + case.family.undirected for n in (2, 4, 4)]
+    assert float(part[1].log_partition()) == pytest.approx(case.twins[4].log_z, rel=1e-5)
+    ranked = [float(score) for _, score in part[0].ranked()]
+    assert ranked == sorted(filter(np.isfinite, case.twins[2].scores), reverse=True)
 
 
 def test_score_and_log_prob(case, rng):
@@ -158,7 +204,8 @@ def test_expectation_and_covariance(case):
 def test_condition(case, rng):
     _, parts = case.some_trees(rng)
     parts[rng.random(parts.shape) < 0.6] = -1
-    given = case.trees.condition(case.family.tree([case.library.array(part) for part in parts]))
+    tree = case.family.tree([case.library.array(part) for part in parts])
+    given = case.trees.condition(tree)
     log_zs, marginals = [], []
     for item, twin in enumerate(case.twins):
         known = parts[:, item, None, 1 : twin.shape[0]]
@@ -170,13 +217,22 @@ def test_condition(case, rng):
     assert type(given) is type(case.trees)
     case.check_scalars(given.log_partition(), log_zs)
     case.check_arcs(given.marginals(), marginals)
+    log_probs = [log_z - twin.log_z for log_z, twin in zip(log_zs, case.twins)]
+    case.check_scalars(case.trees.log_prob(tree, partial=True), log_probs)
+    if case.library.name != "numpy":
+        moves = zip(marginals, case.twins, np.isfinite(log_zs))
+        expected = [(own - twin.marginals()) * agrees for own, twin, agrees in moves]
+        case.check_arcs(case.gradient(lambda t: t.log_prob(tree, partial=True)), expected, 2)
 
 
 def test_argmax_and_mbr(case):
     for twin, (best,) in case.positions(case.trees.argmax()):
         assert twin.scores[best] == twin.scores.max()
     for twin, (chosen,) in case.positions(case.trees.mbr()):
-        gains = np.where(np.isfinite(twin.scores), twin.sums(twin.marginals()), -np.inf)
+        chances = twin.marginals()
+        if case.family.siblings:
+            chances[:] = chances.sum(axis=2, keepdims=True)
+        gains = np.where(np.isfinite(twin.scores), twin.sums(chances), -np.inf)
         assert gains[chosen] >= gains.max() - 8 * case.tolerance
 
 
@@ -208,6 +264,7 @@ def test_relaxed_samples_give_each_word_one_head(case):
     np.testing.assert_array_equal(hard.reshape(len(hard), -1).sum(axis=1), arcs)
     assert set(np.unique(hard)) == {0, 1}
     assert np.abs(soft - hard).sum() < 0.1 * arcs.sum()
+    assert case.trees.relaxed_sample(rng=3, shape=(2, 3)).shape == (2, 3, *soft.shape)
 
 
 def test_gradients(case):
@@ -243,7 +300,7 @@ def test_failures_stay_in_their_own_item(case):
     expected[3:6] = np.nan, np.nan, -np.inf
     case.check_scalars(trees.log_partition(), expected)
     marginals = to_numpy(trees.marginals())
-    assert np.isnan(marginals[3:5, 1, 2]).all()
+    assert np.isnan(marginals[3:5, 1, 2].reshape(2, -1)).any(axis=1).all()
     assert not marginals[5].any()
     assert np.isnan(to_numpy(trees.entropy())).nonzero()[0].tolist() == [3, 4, 5]
     best = case.trees.argmax()
@@ -264,3 +321,6 @@ def test_failures_stay_in_their_own_item(case):
             decode(trees)
         with pytest.raises(NoTreeError, match=r"item 5 has no tree.* cannot reach .*2"):
             decode(case.build(case.array(treeless)))
+    lenient = case.family.parts(case.build(case.array(treeless)).argmax(strict=False))[0]
+    assert (lenient[5] == -1).all()
+    np.testing.assert_array_equal(lenient[6:], case.family.parts(best)[0][6:])

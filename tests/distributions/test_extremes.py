@@ -6,8 +6,9 @@ from families import FAMILIES, Family
 from libraries import to_numpy
 from oracles import fits
 
-from spanning_tree import SparseTrees, to_adjacency
+from spanning_tree import DirectedTrees, ProjectiveTrees, SparseTrees, UndirectedTrees, to_adjacency
 
+MASKS = (-1e4, -1e9, np.finfo(np.float32).min)
 each_dtype = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 each_family = pytest.mark.parametrize("family", FAMILIES, ids=str)
 SINGLE_ROOT = [family for family in FAMILIES if family.single_root]
@@ -184,3 +185,89 @@ def test_a_learnt_temperature_has_its_gradient_beside_masks(library, rng):
 
     slope = float(overlap(0.5 + 1e-6) - overlap(0.5 - 1e-6)) / 2e-6
     assert library.gradient(overlap, 0.5) == pytest.approx(slope, abs=1e-7)
+
+
+def test_a_tiny_float32_marginal_has_its_log_and_the_gradient_of_that(library):
+    scores = np.float32([[0, 0, 10], [0, 0, 10], [0, 20, 0]])
+    twin, xp = Family().enumerated(scores), library.module
+    assert float(xp.log(Family().trees(library.array(scores)).marginals()[1, 2])) == pytest.approx(
+        -20
+    )
+    gradient = library.gradient(lambda s: xp.log(Family().trees(s).marginals()[1, 2]), scores)
+    np.testing.assert_allclose(gradient, to_adjacency([-1, 0, 1]) - twin.marginals(), atol=1e-4)
+
+
+@pytest.mark.parametrize("mask", MASKS)
+def test_a_mask_on_an_impossible_arc_adds_nothing_to_kl(mask, rng):
+    scores = rng.normal(size=(50, 6, 6)).astype(np.float32)
+    known, other = Family(True).trees(scores).condition([-1, -1, 3, -1, -1, -1]), scores.copy()
+    other[:, 2, 3] = mask
+    twins = [[Family(True).enumerated(s) for s in pair] for pair in zip(known.scores, other)]
+    expected = [p.mean(p.log_probs - q.log_probs) for p, q in twins]
+    np.testing.assert_allclose(known.kl_divergence(Family(True).trees(other)), expected, atol=1e-4)
+
+
+@each_family
+@pytest.mark.parametrize("mask", MASKS)
+def test_masks_that_every_tree_needs_act_like_minus_300(family, mask, rng):
+    scores, is_masked = rng.normal(size=family.shape(4)), np.zeros(family.shape(4), bool)
+    is_masked[:, [1, 3]] = is_masked[[1, 3] * family.undirected] = True
+    is_masked[1, 3] = is_masked[3, 1] = False  # A cycle, and for undirected trees an island.
+    scores = family.valid(scores).astype(np.float32)
+    twin = family.enumerated(np.where(is_masked, -300, scores))
+    trees = family.trees(np.where(is_masked, np.float32(mask), scores))
+    np.testing.assert_allclose(trees.marginals(), twin.marginals(), atol=1e-5)
+    assert trees.entropy() == pytest.approx(-twin.mean(twin.log_probs), abs=1e-5)
+    assert trees.log_prob(trees.argmax()) == pytest.approx(twin.log_probs.max(), abs=1e-5)
+    assert fits(twin.index(*family.parts(trees.sample(4000, rng=0))), twin.probs)
+
+
+def test_an_offset_in_f_costs_a_covariance_nothing(rng):
+    scores, f = rng.normal(size=(5, 5)).astype(np.float32), rng.integers(0, 4, (5, 5))
+    twin, found = Family(True).enumerated(scores), Family(True).trees(scores).covariance(f + 1e4)
+    np.testing.assert_allclose(found, twin.covariance(twin.sums(f)), atol=1e-5)
+
+
+@pytest.mark.parametrize(("n", "low"), [(60, -17.25), (1400, -20)])
+def test_float32_log_z_beside_a_hub(n, low):
+    scores = np.full((n + 1, n + 1), low, np.float32)
+    scores[n], scores[0], scores[0, n] = 0, -np.inf, 0
+    expected = (n - 2) * np.log1p((n - 1) * np.exp(low))
+    log_z = DirectedTrees(scores, single_root=False).log_partition()
+    assert log_z == pytest.approx(expected, abs=1e-6 * (n + 1))
+
+
+def test_ranking_goes_past_the_least_float():
+    least = np.finfo(float).min
+    trees = ProjectiveTrees([[0, 0, least], [0, 0, 0], [0, least, 0]], single_root=True)
+    assert trees.top_k(2)[0].tolist() == [[-1, 0, 1], [-1, 2, 0]]
+
+
+def test_symmetry_is_judged_by_rounding(rng):
+    for _ in range(20):
+        data = rng.normal(size=(50, 1)) + 0.01 * rng.normal(size=(50, 6))
+        with np.errstate(all="ignore"):
+            scores = -25 * np.log1p(-(np.corrcoef(data.T) ** 2))
+        assert UndirectedTrees(scores).marginals().sum() == pytest.approx(10)
+    for scale in (1, 1e-20):
+        with pytest.raises(ValueError, match="symmetric"):
+            UndirectedTrees(scale * rng.normal(size=(6, 6)))
+
+
+@pytest.mark.parametrize(
+    ("narrow", "wide"),
+    [
+        (Family(True, True), Family(True)),
+        (Family(True), Family(False)),
+        (Family(True, True, siblings=True), Family(False)),
+        (Family(False, True, labels=2), Family(False, labels=2)),
+    ],
+    ids=str,
+)
+def test_kl_to_a_wider_family(narrow, wide, rng):
+    own, other = rng.normal(size=narrow.shape(4)), rng.normal(size=wide.shape(4))
+    p, q = narrow.enumerated(own), wide.enumerated(other)
+    expected = p.mean(p.log_probs - q.log_probs[q.index(*p.parts)])
+    assert narrow.trees(own).kl_divergence(wide.trees(other)) == pytest.approx(expected, abs=1e-11)
+    with pytest.raises((TypeError, ValueError), match=r"wider|or more"):
+        wide.trees(other).kl_divergence(narrow.trees(own))

@@ -30,9 +30,10 @@ def test_an_item_gives_the_same_alone_as_in_its_batch(problem):
     assert (log_z.shape, marginals.shape) == (words.shape, scores.shape)
     for item in np.ndindex(words.shape):
         end = words[item] + 1
-        alone = family.trees(scores[item][:end, :end])
+        corner = (slice(end),) * (2 + family.siblings)
+        alone = family.trees(scores[item][corner])
         np.testing.assert_allclose(log_z[item], alone.log_partition(), rtol=1e-12, atol=1e-12)
-        np.testing.assert_allclose(marginals[item][:end, :end], alone.marginals(), atol=1e-11)
+        np.testing.assert_allclose(marginals[item][corner], alone.marginals(), atol=1e-11)
         np.testing.assert_array_equal(best[0][item][:end], family.parts(alone.argmax())[0])
 
 

@@ -2,26 +2,20 @@
 
 import multiprocessing
 import os
-import subprocess
 import sys
 import textwrap
-import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from processes import run_python
 
-from spanning_tree import DirectedTrees, LabeledTrees, set_num_threads
-
-
-def run_python(code, **environment):
-    prelude = "import numpy as np, spanning_tree as st\n"
-    command = [sys.executable, "-c", prelude + textwrap.dedent(code)]
-    done = subprocess.run(
-        command, env=os.environ | environment, capture_output=True, text=True, timeout=300
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout.split()
+from spanning_tree import DirectedTrees, LabeledTrees, precompile, set_num_threads
+from spanning_tree.kernels.cpu import programs
+from spanning_tree.kernels.cpu.simd.vector import CPU_FEATURES
+from spanning_tree.kernels.cpu.task import Size
+from spanning_tree.kernels.families import FAMILIES
+from spanning_tree.kernels.operations import Request
 
 
 @pytest.fixture(autouse=True)
@@ -46,7 +40,7 @@ def test_results_depend_on_neither_the_thread_count_nor_other_callers(shape, rng
 
 
 def test_the_default_thread_count_follows_the_environment():
-    code = "print(st.kernels.cpu.runtime.threads.thread_count())"
+    code = "print(st.kernels.cpu.runtime.process.thread_count())"
     assert run_python(code, OMP_NUM_THREADS="1,4") == ["1"]
     if hasattr(os, "sched_setaffinity"):
         pinned = """
@@ -129,35 +123,79 @@ def test_processes_can_fill_one_empty_cache_together(tmp_path):
     assert list(tmp_path.rglob("*.nbc"))
 
 
-def test_narrow_vectors_give_the_same_answers(tmp_path):
+@pytest.mark.parametrize("features", ["", "+avx,+avx2,+fma"], ids=["16 bytes", "32 bytes"])
+def test_narrow_vectors_give_the_same_answers(features):
+    if "avx" in features and "+avx2" not in CPU_FEATURES:
+        pytest.skip("This processor has no such vectors.")
     code = """
         scores = np.random.default_rng(0).normal(size=(13, 20, 20)).astype(np.float32)
         print(*st.DirectedTrees(scores, single_root=True).marginals()[:, 3, 7])
     """
-    generic = run_python(code, NUMBA_CPU_NAME="generic", NUMBA_CACHE_DIR=str(tmp_path))
+    generic = run_python(code, NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES=features)
     scores = np.random.default_rng(0).normal(size=(13, 20, 20)).astype(np.float32)
     assert list(map(float, generic)) == pytest.approx(marginals(scores)[:, 3, 7], abs=1e-6)
 
 
-def peak_bytes(function):
-    function()
-    tracemalloc.start()
-    try:
-        function()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-
-
-def test_working_memory_does_not_grow_with_the_batch(rng):
-    set_num_threads(2)
+@pytest.mark.usefixtures("little_memory")
+def test_working_memory_is_a_few_matrices_whatever_the_batch_and_the_labels(rng):
     scores = rng.normal(size=(400, 101, 101)).swapaxes(1, 2)
-    assert peak_bytes(DirectedTrees(scores, single_root=True).log_partition) < scores.nbytes / 20
+    assert marginals(scores).sum() == pytest.approx(400 * 100)
+    scores = rng.normal(size=(16, 31, 31, 500)).astype(np.float32)
+    assert LabeledTrees(scores, single_root=True).marginals().sum(dtype=float) == pytest.approx(480)
+    with pytest.raises(MemoryError):
+        marginals(np.zeros((600, 600)))
 
 
-def test_fifty_labels_take_little_more_than_the_result(rng):
-    scores = rng.normal(size=(16, 31, 31, 50)).astype(np.float32)
-    assert peak_bytes(LabeledTrees(scores, single_root=True).marginals) < 1.5 * scores.nbytes
+def test_a_damaged_cache_and_a_disabled_compiler_are_no_reason_to_fail(tmp_path):
+    code, cache = "print(st.is_tree([-1, 2, 0]))", {"NUMBA_CACHE_DIR": str(tmp_path)}
+    assert run_python(code, NUMBA_DISABLE_JIT="1", **cache) == ["True"]
+    for path in tmp_path.rglob("*.nb?"):
+        os.truncate(path, path.stat().st_size // 2)
+    assert run_python(code, **cache) == ["True"]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_child_that_is_forked_during_compilation_can_compile(tmp_path):
+    code = """
+        import multiprocessing, threading, time
+        trees = st.DirectedTrees(np.zeros((5, 5)), single_root=True)
+        threading.Thread(target=trees.argmax).start()
+        time.sleep(0.3)
+        child = multiprocessing.get_context("fork").Process(target=st.is_tree, args=([-1, 0],))
+        child.start()
+        child.join(100)
+        print(child.exitcode)
+        child.kill()
+    """
+    assert run_python(code, NUMBA_CACHE_DIR=str(tmp_path)) == ["0"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_a_sparse_call_leaves_sigterm_to_its_handler():
+    code = """
+        import os, signal, threading
+        node, seen = np.arange(400**2).reshape(400, 400), []
+        edges = np.vstack([np.c_[n[1:].ravel(), n[:-1].ravel()] for n in (node, node.T)])
+        st.SparseTrees([[0, 1]], [0], directed=False).log_partition()
+        signal.signal(signal.SIGTERM, lambda *_: seen.append(1))
+        sender = threading.Timer(0.03, os.kill, (os.getpid(), signal.SIGTERM))
+        sender.start()
+        log_z = st.SparseTrees(edges, np.zeros(len(edges)), directed=False).log_partition()
+        sender.join()
+        print(len(seen), round(log_z / node.size, 2))
+    """
+    assert run_python(code) == ["1", "1.16"]  # 4 / pi times Catalan's constant, less the rim.
+
+
+def test_precompiling_lists_every_kernel_that_a_training_step_uses(monkeypatch):
+    used, listed = [], precompile.kernels(["labeled"], order=1)
+    monkeypatch.setattr(programs, "compile_kernel", lambda *kernel: used.append(kernel) or 0)
+    for operation, form in [("log_prob", "value and gradient"), ("log_marginals", "pullback")]:
+        request = Request(operation, "labeled", form=form)
+        rungs = programs.task_for(request).rungs(FAMILIES["labeled"], "float32", Size.of(32, 80))
+        programs.NativeProgram(request, (4,) * len(request.inputs + request.results), rungs).compile_all()
+    assert len(used) == 10
+    assert set(used) < set(listed)
 
 
 def test_work_too_large_for_memory_is_refused():

@@ -6,7 +6,6 @@ from families import FAMILIES, Family
 from oracles import fits
 
 import spanning_tree
-from spanning_tree.kernels.cpu import directed
 
 DRAWS = 20_000
 
@@ -26,15 +25,25 @@ def test_samples_fit(family, gap, rng):
     assert fits(twin.index(*family.parts(samples)), twin.probs)
 
 
-@pytest.mark.parametrize("patience", [0, 0.03, 0.08])
-def test_the_switch_from_walking_is_unbiased(single_root, patience, rng):
-    # The walk gets 0, 6 or 16 steps, so it finishes never, seldom or often.
-    scores = with_cycle(Family(single_root), 2, rng)
-    trees, statuses = np.empty((1, DRAWS, 5), np.int64), np.empty(1, np.int32)
-    seeds = np.array([[1, 2, 0]], np.int32)
-    directed.sample(scores[None], np.array([4]), seeds, trees, statuses, single_root, patience)
+@pytest.mark.parametrize("gap", [1, 2, 3])
+def test_the_switch_from_walking_is_unbiased(single_root, gap, rng):
+    # The walk has 20 steps, and the cycle holds it for about as many.
+    scores = with_cycle(Family(single_root), gap, rng)
     twin = Family(single_root).enumerated(scores)
-    assert fits(twin.index(trees[0]), twin.probs)
+    assert fits(twin.index(Family(single_root).trees(scores).sample(5 * DRAWS, rng=0)), twin.probs)
+
+
+@pytest.mark.parametrize("family", FAMILIES, ids=str)
+def test_weights_without_replacement_are_unbiased(family, rng):
+    scores, f = (family.valid(each) for each in rng.normal(size=(2, *family.shape(3))))
+    twin, trees = (
+        family.enumerated(scores),
+        family.trees(np.broadcast_to(scores, (DRAWS, *f.shape))),
+    )
+    drawn, log_weights = trees.sample_without_replacement(4, rng=0, weights=True)
+    values = twin.sums(f)[twin.index(*family.parts(drawn))].reshape(4, DRAWS)
+    estimates = (np.exp(log_weights) * values).sum(axis=0)
+    assert abs(estimates.mean() - twin.mean(twin.sums(f))) < 5 * estimates.std() / DRAWS**0.5
 
 
 def test_the_fit_test_rejects_biased_samplers(rng):

@@ -26,12 +26,23 @@ class TorchGenerator(Protocol):
 if TYPE_CHECKING:
     from typing_extensions import TypeVar
 
-    ArrayT = TypeVar("ArrayT", bound=AnyArray, default=NDArray[Any])
+    ArrayT = TypeVar("ArrayT", default=NDArray[Any])
+    OtherT = TypeVar("OtherT", default=NDArray[Any])
     TreeT = TypeVar("TreeT", default=Any)
 else:
     from typing import TypeVar
 
-    ArrayT, TreeT = TypeVar("ArrayT"), TypeVar("TreeT")
+    ArrayT, OtherT, TreeT = TypeVar("ArrayT"), TypeVar("OtherT"), TypeVar("TreeT")
+
+_Own_co = TypeVar("_Own_co", covariant=True)
+
+
+class Scores(Protocol[_Own_co]):
+    """An array of this type. Beside a bare type variable, mypy would take a list for an array."""
+
+    @property
+    def T(self) -> _Own_co: ...
+
 
 Lists: TypeAlias = Sequence[float] | Sequence["Lists"]  # They become NumPy arrays.
 Values: TypeAlias = AnyArray | Lists

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .annotations import ArrayT, Integers, Lists
+from .annotations import ArrayT, Integers, Lists, Scores
 from .dense import DenseTrees
 
 
@@ -27,7 +27,7 @@ class DirectedTrees(DenseTrees[ArrayT, ArrayT]):
     __slots__ = ()
 
     def __init__(
-        self, scores: ArrayT | Lists, *, single_root: bool, lengths: Integers | None = None
+        self, scores: Scores[ArrayT] | Lists, *, single_root: bool, lengths: Integers | None = None
     ) -> None:
         self._initialise(scores, "directed", single_root, lengths)
 
@@ -44,6 +44,6 @@ class ProjectiveTrees(DenseTrees[ArrayT, ArrayT]):
     __slots__ = ()
 
     def __init__(
-        self, scores: ArrayT | Lists, *, single_root: bool, lengths: Integers | None = None
+        self, scores: Scores[ArrayT] | Lists, *, single_root: bool, lengths: Integers | None = None
     ) -> None:
         self._initialise(scores, "projective", single_root, lengths)

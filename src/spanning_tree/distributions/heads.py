@@ -8,7 +8,7 @@ from ..backends import Backend, backend_of
 from ..backends.interface import Array
 from ..kernels.operations import Request
 from . import arguments
-from .annotations import ArrayT, Integers, Lists
+from .annotations import ArrayT, Integers, Lists, Scores
 
 
 def node_numbers(backend: Backend, nodes: int, like: Array) -> Array:
@@ -44,7 +44,7 @@ def _checked(heads: Any, lengths: Any) -> tuple[Backend, Array, Array]:
 
 
 def is_tree(
-    heads: ArrayT | Lists, *, single_root: bool = False, lengths: Integers | None = None
+    heads: Scores[ArrayT] | Lists, *, single_root: bool = False, lengths: Integers | None = None
 ) -> ArrayT:
     """Whether `heads`, of shape `(..., n+1)`, is a tree, and if asked, has a single root child.
 
@@ -58,7 +58,7 @@ def is_tree(
     return backend.call(request, (heads, lengths))[0] != 0
 
 
-def is_projective(heads: ArrayT | Lists, *, lengths: Integers | None = None) -> ArrayT:
+def is_projective(heads: Scores[ArrayT] | Lists, *, lengths: Integers | None = None) -> ArrayT:
     """Whether `heads` is a tree in which no arcs cross, with the root before the first word.
 
     >>> is_projective([[-1, 2, 0, 2], [-1, 3, 0, 2]])
@@ -71,7 +71,7 @@ def is_projective(heads: ArrayT | Lists, *, lengths: Integers | None = None) -> 
 
 
 def to_adjacency(
-    heads: ArrayT | Lists, *, lengths: Integers | None = None, dtype: Any = None
+    heads: Scores[ArrayT] | Lists, *, lengths: Integers | None = None, dtype: Any = None
 ) -> ArrayT:
     """A matrix shaped like scores, with 1 at `[..., heads[d], d]` and 0 elsewhere.
 

@@ -6,7 +6,7 @@ from typing import Any, Generic, NamedTuple
 
 from ..backends.interface import Array
 from . import arguments
-from .annotations import ArrayT, Integers, Lists
+from .annotations import ArrayT, Integers, Lists, Scores
 from .base import Parts
 from .dense import DenseTrees
 from .heads import node_numbers
@@ -44,7 +44,7 @@ class LabeledTrees(DenseTrees[ArrayT, LabeledTree[ArrayT]]):
 
     def __init__(
         self,
-        scores: ArrayT | Lists,
+        scores: Scores[ArrayT] | Lists,
         *,
         single_root: bool,
         lengths: Integers | None = None,

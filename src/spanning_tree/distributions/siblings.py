@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..backends.interface import Array
-from .annotations import ArrayT, Integers, Lists
+from .annotations import ArrayT, Integers, Lists, Scores
 from .dense import DenseTrees
 from .heads import node_numbers
 
@@ -35,7 +35,7 @@ class SiblingTrees(DenseTrees[ArrayT, ArrayT]):
     _SHAPE = "(..., n+1, n+1, n+1), with node 0 the root"
 
     def __init__(
-        self, scores: ArrayT | Lists, *, single_root: bool, lengths: Integers | None = None
+        self, scores: Scores[ArrayT] | Lists, *, single_root: bool, lengths: Integers | None = None
     ) -> None:
         self._initialise(scores, "sibling", single_root, lengths)
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..backends.interface import Array
 from . import arguments
-from .annotations import ArrayT, Integers, Lists, Rng
+from .annotations import ArrayT, Integers, Lists, Rng, Scores
 from .base import formula
 from .dense import DenseTrees
 from .heads import node_numbers
@@ -38,7 +38,7 @@ class UndirectedTrees(DenseTrees[ArrayT, ArrayT]):
     __slots__ = ()
     _SHAPE, _ROOT_NAME, _UNIT = "(..., n, n)", "node 0", "nodes"
 
-    def __init__(self, scores: ArrayT | Lists, *, lengths: Integers | None = None) -> None:
+    def __init__(self, scores: Scores[ArrayT] | Lists, *, lengths: Integers | None = None) -> None:
         self._initialise(scores, "directed", False, lengths)
         self._scores = self._symmetrised(arguments.rounding_of(self._backend, scores, self._scores))
 

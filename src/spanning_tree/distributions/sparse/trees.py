@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ...backends import backend_of
 from ...backends.interface import Array
 from .. import arguments
-from ..annotations import ArrayT, Integers, Lists, Rng, Values
+from ..annotations import ArrayT, Integers, Lists, OtherT, Rng, Scores, Values
 from ..base import formula
 from . import conversions, sampling
 from .calls import EdgeTrees
@@ -49,7 +49,7 @@ class SparseTrees(EdgeTrees[ArrayT]):
     def __init__(
         self,
         edges: Integers,
-        scores: ArrayT | Lists,
+        scores: Scores[ArrayT] | Lists,
         *,
         directed: bool,
         root: Integers | None = None,
@@ -125,7 +125,7 @@ class SparseTrees(EdgeTrees[ArrayT]):
         options: Any = {"root": root, "num_nodes": matrix.shape[0], "forest": forest}
         return cls(edges, scores, directed=directed, mirrored=False, **options)  # type: ignore[return-value]
 
-    def with_scores(self, scores: Values) -> SparseTrees[Any]:
+    def with_scores(self, scores: Scores[OtherT] | Lists) -> SparseTrees[OtherT]:
         """The same graph and conditions with other scores. Its ordering is found once and shared.
 
         >>> triangle = SparseTrees([[0, 1], [1, 2], [2, 0]], np.zeros(3), directed=False)
