@@ -4,8 +4,8 @@ The commands run inside this process, so their times leave out Python's start-up
 """
 
 import contextlib
-import os
 import itertools
+import os
 import tempfile
 from functools import partial
 from pathlib import Path

@@ -13,7 +13,13 @@ import numpy as np
 from timing import milliseconds, print_header, print_row, seconds
 from workloads import FILE_FORMAT, sentences, workload
 
-from spanning_tree import DirectedTrees, LabeledTrees, ProjectiveTrees, SiblingTrees, UndirectedTrees
+from spanning_tree import (
+    DirectedTrees,
+    LabeledTrees,
+    ProjectiveTrees,
+    SiblingTrees,
+    UndirectedTrees,
+)
 
 os.environ["JAX_ENABLE_X64"] = "1"
 

@@ -43,7 +43,9 @@ def measure_sparse(nodes, components, batch):
     edges = triangulation(nodes)[1]
     edges = np.concatenate([edges + nodes * component for component in range(components)])
     scores = np.random.default_rng(0).normal(size=(batch, len(edges)))
-    return time_and_memory(lambda: SparseTrees(edges, scores, directed=False, forest=True).marginals())
+    return time_and_memory(
+        lambda: SparseTrees(edges, scores, directed=False, forest=True).marginals()
+    )
 
 
 def growth(measure, usual):

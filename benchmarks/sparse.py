@@ -88,7 +88,9 @@ def compare_estimates(name, edges):
         samples *= 2
     own, other = in_turns([ours, theirs])
     method = f"estimate_marginals({samples}), to {goal:.3f}"
-    print_row(method, name, milliseconds(own), "NetworKit", milliseconds(other), f"{other / own:.2f}x")
+    print_row(
+        method, name, milliseconds(own), "NetworKit", milliseconds(other), f"{other / own:.2f}x"
+    )
 
 
 def compare(method, graph, peer_name, peer, directed=False, uniform=False, rounds=3):

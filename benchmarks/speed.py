@@ -12,7 +12,13 @@ import peers
 from timing import in_turns, milliseconds, print_header, print_row
 from workloads import FILE_FORMAT, sentences, workload
 
-from spanning_tree import DirectedTrees, LabeledTrees, ProjectiveTrees, SiblingTrees, UndirectedTrees
+from spanning_tree import (
+    DirectedTrees,
+    LabeledTrees,
+    ProjectiveTrees,
+    SiblingTrees,
+    UndirectedTrees,
+)
 
 
 def trees(scores, lengths, family=DirectedTrees):
@@ -167,7 +173,9 @@ JOBS = {
 def agreement(ours, theirs):
     """The share of graphs with the same result. The peers are wrong on some hard sentences."""
     ours, theirs = np.asarray(ours), np.asarray(theirs)
-    close = np.isclose(ours.sum(-1) if ours.ndim > theirs.ndim else ours, theirs, rtol=1e-2, atol=1e-4)
+    close = np.isclose(
+        ours.sum(-1) if ours.ndim > theirs.ndim else ours, theirs, rtol=1e-2, atol=1e-4
+    )
     return f"{close.reshape(len(close), -1).all(axis=1).mean():.0%}"
 
 

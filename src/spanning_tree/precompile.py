@@ -23,9 +23,11 @@ from .kernels.operations import OPERATIONS, Request
 
 
 def _requests(family: str, order: int) -> Iterator[Request]:
+    kinds = {"any", "sparse" if FAMILIES[family].part_axes == 1 else "dense"}
+    kinds |= {"symmetric"} if family == "directed" else set()
     for name, operation in OPERATIONS.items():
         request = Request(name, family)
-        if operation.graphs in ("any", "sparse" if request.own_axes == 1 else "dense"):
+        if operation.graphs in kinds:
             yield request
             # The marginals are already a derivative.
             most = (order + (name == "log_partition")) * (operation.derivative == "smooth")

@@ -271,3 +271,49 @@ def test_kl_to_a_wider_family(narrow, wide, rng):
     assert narrow.trees(own).kl_divergence(wide.trees(other)) == pytest.approx(expected, abs=1e-11)
     with pytest.raises((TypeError, ValueError), match=r"wider|or more"):
         wide.trees(other).kl_divergence(narrow.trees(own))
+
+
+def test_entropy_when_the_roots_favourite_heads_no_word(rng):
+    scores = np.where(np.eye(5, k=1) + np.eye(5, k=-1), rng.normal(size=(5, 5)), -1e3)
+    scores[0, 1], scores[3, 2], scores[:, 4], scores[4] = -3, -1e3, 0, -1e3
+    twin = Family(True).enumerated(scores)
+    assert Family(True).trees(scores).entropy() == pytest.approx(-twin.mean(twin.log_probs))
+
+
+@each_family
+def test_logs_of_marginals_when_the_best_tree_crosses_a_wide_gap(family, rng):
+    for _ in range(30):
+        scores = family.valid(np.round(2e4 * rng.normal(size=family.shape(3))))
+        twin, trees = family.enumerated(scores), family.trees(scores)
+        np.testing.assert_allclose(
+            trees.log_marginals(), twin.reduced(np.logaddexp, twin.log_probs), 1e-12, 1e-10
+        )
+        np.testing.assert_allclose(
+            trees.max_marginals(), twin.reduced(np.maximum, twin.scores), 1e-12, 1e-10
+        )
+
+
+@each_dtype
+@each_family
+def test_kl_when_a_likely_arc_has_the_least_score_in_other(family, dtype, rng):
+    for _ in range(10):
+        scores = family.valid(300 * rng.normal(size=family.shape(4))).astype(dtype)
+        twin, other = family.enumerated(scores), scores.copy()
+        is_likeliest = twin.marginals() == twin.marginals()[1:, 1:].max()
+        is_likeliest[np.cumsum(is_likeliest).reshape(scores.shape) > 1] = False
+        other[is_likeliest | is_likeliest.swapaxes(0, 1) & family.undirected] = np.finfo(dtype).min
+        found = family.trees(scores).kl_divergence(family.trees(other))
+        assert found > 0.2 * np.finfo(dtype).max
+
+
+@each_dtype
+@pytest.mark.parametrize("mask", MASKS)
+def test_the_gradient_of_a_masked_undirected_edges_log_marginal(mask, dtype, library, rng):
+    family, scores = Family(undirected=True), rng.normal(size=(4, 4)).astype(dtype)
+    scores[1, 2] = -300
+    twin = family.enumerated(family.valid(scores))
+    given = np.where(twin.scores < -200, np.exp(twin.scores + 300), 0)
+    scores[1, 2] = mask
+    found = library.gradient(lambda s: family.trees(s).log_marginals()[2, 1], family.valid(scores))
+    expected = twin.by_arc(given / given.sum() - twin.probs) / 2
+    np.testing.assert_allclose(found, expected, atol=1e-5 if dtype == np.float32 else 1e-11)

@@ -193,7 +193,9 @@ def test_precompiling_lists_every_kernel_that_a_training_step_uses(monkeypatch):
     for operation, form in [("log_prob", "value and gradient"), ("log_marginals", "pullback")]:
         request = Request(operation, "labeled", form=form)
         rungs = programs.task_for(request).rungs(FAMILIES["labeled"], "float32", Size.of(32, 80))
-        programs.NativeProgram(request, (4,) * len(request.inputs + request.results), rungs).compile_all()
+        programs.NativeProgram(
+            request, (4,) * len(request.inputs + request.results), rungs
+        ).compile_all()
     assert len(used) == 10
     assert set(used) < set(listed)
 

@@ -216,7 +216,10 @@ class TreeSums(abc.ABC, Generic[ArrayT, TreeT]):
         -5000.0
         """
         self._require_some_tree()
-        return self._from_parts(self._call("log_marginals")[0], "logs")
+        return self._log_marginals()
+
+    def _log_marginals(self) -> Array:
+        return self._from_parts(self._call("log_marginals")[0])
 
     def score(self, tree: Any) -> ArrayT:
         """The summed scores of a tree, and -inf for anything outside the support.

@@ -80,15 +80,15 @@ class UndirectedTrees(DenseTrees[ArrayT, ArrayT]):
         constant, xp = self._backend.constant, self._backend.xp
         if combine == "maxima":
             return xp.maximum(values, values.mT)
-        if combine == "logs":  # Not `logaddexp`, whose gradient is NaN where both are -inf.
-            top = constant(xp.maximum(values, values.mT))
-            shares = xp.exp(values - xp.where(top == -math.inf, 0.0, top))
-            total, most = top + xp.log(xp.where(top == -math.inf, 1.0, shares + shares.mT)), 0.0
-        else:
-            total, most = values + values.mT, 1 if combine == "chances" else math.inf
+        total, most = values + values.mT, 1 if combine == "chances" else math.inf
         return total - constant(xp.where(total > most, total - most, 0.0))  # From rounding alone.
 
-    def _gumbel_noise(self, rng: Rng) -> Array:
-        noise = super()._gumbel_noise(rng)
+    def _from_above(self, values: Array) -> Array:
         node = node_numbers(self._backend, self._nodes, self._scores)
-        return self._backend.xp.where(node[:, None] < node, noise, noise.mT)
+        return self._backend.xp.where(node[:, None] < node, values, values.mT)
+
+    def _log_marginals(self) -> Array:
+        return self._from_above(self._call("log_edges")[0])
+
+    def _gumbel_noise(self, rng: Rng) -> Array:
+        return self._from_above(super()._gumbel_noise(rng))

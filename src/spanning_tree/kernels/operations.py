@@ -21,7 +21,7 @@ class Operation(NamedTuple):
     inputs: tuple[Role, ...]  # After the scores and the family's structure. Labels follow a tree.
     results: tuple[Role, ...]  # Only the first can have a derivative.
     derivative: Literal["smooth", "constant", "refused"]
-    graphs: Literal["any", "dense", "sparse"] = "any"
+    graphs: Literal["any", "dense", "symmetric", "sparse"] = "any"
     needs_plan: bool = True  # Whether it eliminates a sparse graph.
     first_axes: int | None = None  # The first input's own axes, if it is not the scores.
 
@@ -47,6 +47,9 @@ OPERATIONS = {
     "likelihood": Operation("sums.information:Likelihood", _OTHER, _VALUE, "smooth"),
     "likelihood_ratio": Operation("sums.information:LikelihoodRatio", _OTHER, _VALUE, "smooth"),
     "log_marginals": Operation("sums.logarithms:LogMarginals", (), _PER_PART, "smooth"),
+    "log_edges": Operation(
+        "sums.logarithms:LogEdgeMarginals", (), _PER_PART, "smooth", "symmetric"
+    ),
     "log_resistances": Operation("sums.logarithms:Resistances", (), _PER_PART, "smooth", "sparse"),
     "max_marginals": Operation("sums.logarithms:MaxMarginals", (), _PER_PART, "refused", "dense"),
     # Moderate scores whose distribution is that of the given ones times a factor.

@@ -54,10 +54,10 @@ def resistances(weights: Floats) -> Floats:
     return result
 
 
-def projective_weight(weights: Floats) -> float:
+def projective_weight(weights: Floats) -> Any:
     """Z of the projective trees. Both tables are indexed by a head and the other end of a span."""
     nodes = len(weights)
-    complete, arc = np.eye(nodes), np.zeros_like(weights)
+    complete, arc = np.eye(nodes, dtype=weights.dtype), np.zeros_like(weights)
     for width in range(1, nodes):
         for left, right in zip(range(nodes), range(width, nodes)):
             facing = complete[left, left:right] @ complete[right, left + 1 : right + 1]
@@ -66,4 +66,4 @@ def projective_weight(weights: Floats) -> float:
             inner = slice(left + 1, right + 1)
             complete[left, right] = arc[left, inner] @ complete[inner, right]
             complete[right, left] = arc[right, left:right] @ complete[left:right, left]
-    return float(complete[0, -1])
+    return complete[0, -1]

@@ -31,8 +31,8 @@ AVERAGED = Floor(1e-30, 1e-30)  # For means of scores. It also keeps wide gaps o
 RELATIVE = Floor(1e-30, 1e-280)  # For marginals.
 LOG_ERROR = {"float32": 1e-6, "float64": 1e-12}  # What underflow may add to a log-marginal.
 
-# Rounding builds up along chains of likely arcs, so float32 must also get two sums of 1 right.
-FLOAT32_DRIFT = 4e-6
+# Rounding builds up along chains of likely arcs, so sums that should be 1 are checked too.
+DRIFT = {"float32": 4e-6, "float64": 1e-9}
 MOST_FLOAT32_NODES = 4096
 
 # Past this gap, the best tree has masks in it, and they are narrowed so that they cost no digits.

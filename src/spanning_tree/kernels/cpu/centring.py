@@ -53,9 +53,9 @@ class Offsets(Record):
     tame = Cell()
 
 
-def _masks_and_rest(scores: Precise, mask: Vector) -> tuple[Vector, Vector]:
+def _masks_and_rest(scores: Precise, mask: Vector) -> tuple[Vector, Precise]:
     count = where(mask > 0, (scores.high / mask).intrinsic("rint"), 0)
-    return count, count.intrinsic("fma", -mask, scores.high) + scores.low
+    return count, exact_sum(count.intrinsic("fma", -mask, scores.high), scores.low)
 
 
 @outlined
@@ -63,10 +63,9 @@ def _rescaled(
     scores: Precise, mask: Vector, new_mask: Vector, factor: Vector, tame: Vector
 ) -> Precise:
     count, rest = _masks_and_rest(scores, mask)
-    near = minimum(maximum(rest, -tame), tame)
-    return where(
-        is_finite(scores.high), exact_sum(count * new_mask + (rest - near) * factor, near), scores
-    )
+    near = minimum(maximum(rest.high, -tame), tame)
+    moved = exact_sum(count * new_mask + (rest.high - near) * factor, near)
+    return where(is_finite(scores.high), moved + where(near == rest.high, rest.low, 0), scores)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -124,7 +123,7 @@ class Centring(Staged):
         """Centred scores as a number of masks and a rest."""
         count, rest = _masks_and_rest(scores, self.offsets.mask)
         splits = is_finite(scores.high) & (count != 0)
-        return where(splits, count, 0), where(splits, Precise(rest, rest.zero()), scores)
+        return where(splits, count, 0), where(splits, rest, scores)
 
     def true_log_z(self, centred: Precise) -> Vector:
         return _true_log_z(self, centred)
@@ -206,11 +205,11 @@ def find_offsets(centring: Centring) -> Vector:
 
 
 @outlined
-def narrow(centring: Centring, gap: Vector) -> Vector:
+def narrow(centring: Centring, gap: Vector, wide_gap: float) -> Vector:
     """Decide how to narrow scores whose best tree is `gap` below 0, and say whether to at all."""
     offsets, parts = centring.offsets, centring.parts
     offsets.gap = gap
-    with when(gap > ranges.WIDE_GAP * SCORE_UNIT):
+    with when(gap > wide_gap * SCORE_UNIT):
         # Three passes find the largest score that can matter, the mask, and the largest rest.
         found = Variable((gap.zero(), gap.zero()))
         for stage in span(3):
@@ -220,7 +219,7 @@ def narrow(centring: Centring, gap: Vector) -> Vector:
                 centred = centring.of(column, narrowed=False)
                 for chunk in column:
                     scores = centred(chunk)
-                    size, rest = -scores.high, abs(_masks_and_rest(scores, mask)[1])
+                    size, rest = -scores.high, abs(_masks_and_rest(scores, mask)[1].high)
                     is_masked = size * (ranges.MOST_MASKS_ON_A_PART + 0.5) >= largest
                     figure = where(stage == 1, where(is_masked, -size, -math.inf), rest)
                     figure = where(size * SCORE_UNIT <= 1.5 * gap, figure, -math.inf)
@@ -232,7 +231,7 @@ def narrow(centring: Centring, gap: Vector) -> Vector:
 
 
 def _choose_narrowing(offsets: Offsets, tame: Vector, mask: Vector, arcs: Vector) -> None:
-    room = ranges.mask_room(arcs, tame)
+    room = ranges.mask_room(arcs, tame).intrinsic("ceil")  # So that its multiples are exact.
     is_masked = (room < mask) & (offsets.gap / mask * room <= ranges.WIDEST_GAP * SCORE_UNIT)
     with when(is_masked):
         offsets.mask, offsets.narrow_mask, offsets.shrinking = mask, room, room / mask

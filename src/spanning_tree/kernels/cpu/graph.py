@@ -12,7 +12,7 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from .. import roles
+from .. import ranges, roles
 from ..roles import Role
 from ..status import BAD_INPUT, FOUND
 from .centring import Centring, Offsets, find_offsets, narrow
@@ -261,7 +261,7 @@ def weigh(graph: Graph) -> None:
     fill_cells(graph, graph.weights, Weighed.fresh_weight)
 
 
-def survey(graph: Graph, decoder: Any) -> Vector:
+def survey(graph: Graph, decoder: Any, wide_gap: float = ranges.WIDE_GAP) -> Vector:
     """Learn from the best tree whether there is any, its root child, and the gap that it crosses.
 
     Returns whether the scores are narrowed from now on.
@@ -270,4 +270,4 @@ def survey(graph: Graph, decoder: Any) -> Vector:
     weigh(scored)
     status, score, child = decoder.best(scored)
     graph.notes.status, graph.notes.reference = status, child
-    return narrow(scored.centring, where(status == FOUND, -score, 0))
+    return narrow(scored.centring, where(status == FOUND, -score, 0), wide_gap)

@@ -10,7 +10,7 @@ import dataclasses
 import math
 from typing import Any
 
-from ...ranges import FLOAT32_DRIFT
+from ...ranges import DRIFT
 from ..elimination import Tally
 from ..graph import Goal, Graph, Graphs
 from ..products import transpose, transpose_square
@@ -84,9 +84,10 @@ def _normalise(graph: Graph) -> Vector:
         factor = where(column.live, mass.value.normalised().reciprocal(), numbers.of(0))
         for h in span(nodes):
             gradient[h].set_strip(column.first, gradient[h].strip(column.first) * factor)
-        if numbers.element == "float32":
-            drifted.value |= any_lane(column.live & (abs(mass.value.rounded() - 1) > FLOAT32_DRIFT))
-            drifted.value |= root & (lost.value[0] > FLOAT32_DRIFT)
+        if numbers.can_underflow:  # A pivot of 0 in a later half shows only here, as NaN.
+            drift = DRIFT[numbers.element]
+            drifted.value |= any_lane(column.live & ~(abs(mass.value.rounded() - 1) <= drift))
+            drifted.value |= root & (lost.value[0] > drift)
     return drifted.value
 
 

@@ -24,4 +24,4 @@ class Parts(DenseParts):
         return self.strips_of_words()
 
     def one(self, tree: Pointer, word: Vector) -> tuple[Column, Chunk]:
-        return self._one(tree[word], word)
+        return self.arc(tree[word], word)

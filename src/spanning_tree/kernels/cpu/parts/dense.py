@@ -95,7 +95,7 @@ class DenseParts(Staged):
         """The part of a word in a tree, which is the heads and then any labels."""
         raise NotImplementedError
 
-    def _one(self, head: Vector, word: Vector, *rest: Vector) -> tuple[Column, Chunk]:
+    def arc(self, head: Vector, word: Vector, *rest: Vector) -> tuple[Column, Chunk]:
         chunk = Chunk(self.numbers, (head, word, *rest), True, head == 0)
         return Column(word, 1, True, 1, lambda: iter([chunk])), chunk
 

@@ -58,4 +58,4 @@ class Parts(DenseParts):
             yield self.column(word)
 
     def one(self, tree: Pointer, word: Vector) -> tuple[Column, Chunk]:
-        return self._one(tree[word], word, tree[self.nodes + word])
+        return self.arc(tree[word], word, tree[self.nodes + word])

@@ -52,4 +52,4 @@ class Parts(DenseParts):
         sibling = Variable(word + inward)
         with repeat_while(lambda: (sibling.value != head) & (tree[sibling.value] != head)):
             sibling.value += inward
-        return self._one(head, word, sibling.value)
+        return self.arc(head, word, sibling.value)

@@ -19,17 +19,18 @@ from typing import Any
 from ..graph import Graph
 from ..runtime.call import is_stopped
 from ..runtime.workspace import Arena
-from ..simd.control import Variable, ordered, outlined, span, when
+from ..simd.control import Variable, ordered, outlined, repeat_while, span, when
 from ..simd.dual import Dual
 from ..simd.exponential import split_binary
-from ..simd.memory import Numbers, Pointer, row_stride
+from ..simd.memory import Numbers, row_stride
 from ..simd.numbers import Number, NumberType
+from ..simd.records import Cell, Record
 from ..simd.staging import Staged
 from ..simd.vector import Vector, folded, lane_numbers, maximum, minimum, where
-from .grammar import FACING, LEFT_ARC, LEFTWARD, RIGHT_ARC, RIGHTWARD, TABLES, Item, Rule
+from .grammar import LEFT_ARC, LEFTWARD, RIGHT_ARC, RIGHTWARD, TABLES, Item, Rule
 
 _AIM = 350  # The widest items are kept near 2 to this power, so that tiny shares of them survive.
-_STRAY, _WIDTHS_BETWEEN_CHECKS = 150, 16
+_STRAY, _WIDTHS_BETWEEN_CHECKS, _MOST_SCALE = 150, 16, 2.0**40
 OUTSIDE_UNIT = 2.0**600  # The whole tree's derivative, times Z, for the same reason.
 
 
@@ -39,6 +40,17 @@ def take_items(arena: Arena, numbers: NumberType, nodes: Vector, wanted: Any = T
 
 def _row(nodes: Vector, numbers: NumberType) -> Vector:
     return row_stride(nodes + numbers.lanes, numbers.lanes)
+
+
+class Range(Record):
+    """In float64."""
+
+    scale = Cell()
+    floor = Cell()
+
+    @staticmethod
+    def lay_out(arena: Arena) -> Range:
+        return Range(arena.take("float64", Range.SIZE))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,7 +65,7 @@ class Chart(Staged):
     grammar: Grammar
     graph: Graph
     items: Numbers
-    scale: Pointer
+    range: Range
 
     @property
     def nodes(self) -> Vector:
@@ -93,11 +105,15 @@ class Chart(Staged):
         weight = (graph.weights + cell).gather(step, live)
         if self.is_seeded:
             weight = Dual(weight, (graph.seeds + cell).gather(step, live))
-        return self.scaled(weight)
+        return self.scaled(self.floored(weight))
+
+    def floored(self, number: Number) -> Number:
+        numbers = self.items.type
+        return number + numbers.of(self.range.floor) if numbers.can_underflow else number
 
     def scaled(self, number: Number, factor: float = 1.0) -> Number:
         return (
-            number * self.items.type.of(self.scale[0] * factor)
+            number * self.items.type.of(self.range.scale * factor)
             if self.items.type.can_underflow
             else number
         )
@@ -129,7 +145,7 @@ def _fill_width(chart: Chart, width: Vector) -> None:
         for start, starts in chart.strips(width):
             summed = zero
             for rule in (rule for rule in chart.grammar.rules if rule.table == table):
-                live, ways = chart.applies(rule, width, starts), Variable(zero)
+                live, ways = chart.applies(rule, width, starts), Variable(chart.floored(zero))
                 for split in span(*rule.splits(width)):
                     *first, last = chart.factors(rule, width, split, start, live)
                     ways.value = _product(first).times_plus(last, ways.value)
@@ -149,38 +165,55 @@ def _power_of_two(exponent: Vector) -> Vector:
     return ((exponent.to("int64") + 1023) << 52).reinterpreted()
 
 
-def _keep_in_range(chart: Chart, width: Vector, aim: Vector) -> None:
+def _rescale_if_astray(chart: Chart, width: Vector) -> Vector:
     top = folded(_largest(chart, chart.items, width), maximum)
-    excess = split_binary(top)[1] - aim
-    with when((top > 0) & (abs(excess) > _STRAY)):
-        step, factor = _power_of_two((-excess / width).intrinsic("rint")), Variable(1.0)
-        for narrower in span(1, width + 1):
-            before, factor.value = factor.value, factor.value * step
-            for table in span(TABLES):
-                by = chart.items.type.of(where(table == FACING, before, factor.value))
-                for start, _ in chart.strips(narrower):
-                    place = chart.place(table, narrower) + start
-                    chart.items.set_strip(place, chart.items.strip(place) * by)
-        chart.scale[0] *= step
+    excess = split_binary(top)[1] - _AIM * width.to("float64") / chart.nodes
+    is_astray = (top > 0) & (abs(excess) > _STRAY)
+    step = _power_of_two((-excess / width).intrinsic("rint"))
+    chart.range.scale = where(
+        is_astray, minimum(step * chart.range.scale, _MOST_SCALE), chart.range.scale
+    )
+    return is_astray
 
 
 @outlined
-def fill_inside(chart: Chart) -> None:
-    numbers, nodes = chart.items.type, chart.nodes
-    chart.scale[0] = 1
-    if numbers.can_underflow:
-        per_word = (_AIM / maximum(nodes, 32).to("float64")).intrinsic("floor")
-        chart.scale[0] = _power_of_two(minimum(per_word, 8))
+def _fill_widths(chart: Chart, checked: Vector) -> Vector:
+    """Returns a width past `checked` at which the scale had to change, or 0 when it is done."""
+    width, astray = Variable(1), Variable(0)
+    with repeat_while(lambda: (width.value < chart.nodes) & (astray.value == 0)):
+        with when(~is_stopped(chart.graph.call)):
+            _fill_width(chart, width.value)
+        if chart.items.type.can_underflow:
+            with when((width.value % _WIDTHS_BETWEEN_CHECKS == 0) & (width.value > checked)):
+                astray.value = where(_rescale_if_astray(chart, width.value), width.value, 0)
+        width.value += 1
+    return astray.value
+
+
+def _start(chart: Chart, floor: float) -> None:
+    numbers, nodes, chart.range.floor = chart.items.type, chart.nodes, floor
     for table in (RIGHTWARD, LEFTWARD):
         for start in span(0, nodes + 1, numbers.lanes):
             chart.items.set_strip(chart.place(table, 0) + start, numbers.of(1))
         chart.items.set_strip(chart.place(table, 0) + nodes, numbers.of(1))
-    for width in span(1, nodes):
-        with when(~is_stopped(chart.graph.call)):
-            _fill_width(chart, width)
-        if numbers.can_underflow:
-            with when(width % _WIDTHS_BETWEEN_CHECKS == 0):
-                _keep_in_range(chart, width, _AIM * width.to("float64") / nodes)
+
+
+def fill_inside(chart: Chart) -> None:
+    """Starts again at each change of scale, which would magnify what had underflowed."""
+    per_word = (_AIM / maximum(chart.nodes, 32).to("float64")).intrinsic("floor")
+    chart.range.scale = _power_of_two(minimum(per_word, 8)) if chart.items.type.can_underflow else 1
+    _start(chart, 0.0)
+    checked = Variable(1)
+    with repeat_while(lambda: checked.value > 0):
+        checked.value = _fill_widths(chart, checked.value + checked.value // 2)
+
+
+def whole_with_floor(chart: Chart, floor: float) -> Vector:
+    """What Z would be at the present scale, were this added to every weight and every item."""
+    _start(chart, floor)
+    _fill_widths(chart, chart.nodes)
+    chart.range.floor = 0.0
+    return chart.items[chart.whole].rounded()
 
 
 def _pass_down(chart: Chart, outside: Numbers, rule: Rule, width: Vector, top: Variable) -> None:

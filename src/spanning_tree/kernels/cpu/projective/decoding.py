@@ -22,7 +22,7 @@ from ..simd.staging import Staged
 from ..simd.vector import Vector, as_register, index, where
 from ..trees.decisions import Chooser, Search, drawing_from, take_best, take_options
 from ..trees.listing import Listing
-from .chart import Chart, Grammar, fill_inside, take_items
+from .chart import Chart, Grammar, Range, fill_inside, take_items
 from .grammar import LEFT_ARC, RIGHT_ARC, RIGHTWARD, TABLES, Rule
 from .solver import solve_chart
 
@@ -95,14 +95,14 @@ class _Builder(Staged):
 class _Charted(Staged):
     RULES: ClassVar[tuple[Rule, ...]]
 
-    def _chart(self, graph: Graph, items: Numbers, scale: Pointer) -> Chart:
-        return Chart(Grammar(self.RULES), graph, items, scale)
+    def _chart(self, graph: Graph, items: Numbers, own: Range) -> Chart:
+        return Chart(Grammar(self.RULES), graph, items, own)
 
 
 @dataclasses.dataclass(frozen=True)
 class Decoder(_Charted):
     items: Numbers
-    scale: Pointer
+    range: Range
     builder: _Builder
     tree: Pointer
 
@@ -112,11 +112,11 @@ class Decoder(_Charted):
 
     @classmethod
     def lay_out(cls, arena: Arena, call: Call, nodes: Vector) -> Decoder:
-        items, scale = take_items(arena, BEST, nodes), arena.take("float64", 1)
-        return cls(items, scale, _Builder.lay_out(arena, nodes), arena.take("int64", nodes))
+        items, own = take_items(arena, BEST, nodes), Range.lay_out(arena)
+        return cls(items, own, _Builder.lay_out(arena, nodes), arena.take("int64", nodes))
 
     def chart(self, graph: Graph) -> Chart:
-        return self._chart(graph, self.items, self.scale)
+        return self._chart(graph, self.items, self.range)
 
     def best(self, graph: Graph) -> tuple[Vector, Vector, Vector]:
         chart = self.chart(graph)
@@ -158,17 +158,17 @@ class Ranker(_Charted):
 
 def _take_charts(
     arena: Arena, nodes: Vector, numbers: NumberType
-) -> tuple[Numbers, Numbers, Pointer]:
+) -> tuple[Numbers, Numbers, Range]:
     inside = take_items(arena, numbers, nodes)
     outside = take_items(arena, numbers, nodes, numbers.can_underflow)
-    return inside, outside, arena.take("float64", 1)
+    return inside, outside, Range.lay_out(arena)
 
 
 @dataclasses.dataclass(frozen=True)
 class Sampler(_Charted):
     inside: Numbers
     outside: Numbers  # To bound the exposure, where that is not plainly small.
-    scale: Pointer
+    range: Range
 
     @classmethod
     def cost(cls, call: Call, unit: Vector, nodes: Vector, count: Vector) -> Vector:
@@ -179,11 +179,11 @@ class Sampler(_Charted):
         return cls(*_take_charts(arena, nodes, numbers))
 
     def _logarithms(self, graph: Graph) -> Chart:
-        return self._chart(graph.as_type(BEST), self.inside.as_type(BEST), self.scale)
+        return self._chart(graph.as_type(BEST), self.inside.as_type(BEST), self.range)
 
     def prepare(self, graph: Graph, count: Any) -> Vector:
         """Fill the chart and take its logarithms. Returns the rough cost of a sample."""
-        chart, logs = self._chart(graph, self.inside, self.scale), self._logarithms(graph)
+        chart, logs = self._chart(graph, self.inside, self.range), self._logarithms(graph)
         solve_chart(chart, self.outside, as_register(False))
         for width in span(chart.nodes):
             for table in span(TABLES):

@@ -13,17 +13,18 @@ from typing import Any, ClassVar
 from ..graph import Goal, Graph, Graphs
 from ..runtime.call import Call
 from ..runtime.workspace import Arena
-from ..simd.control import when
+from ..simd.control import Variable, when
 from ..simd.exponential import exact_product, exp, log
-from ..simd.memory import Numbers, Pointer
+from ..simd.memory import Numbers
 from ..simd.numbers import NumberType, unbounded
 from ..simd.staging import Staged
-from ..simd.vector import Vector, as_register, is_finite, minimum
-from .chart import Chart, Grammar, fill_inside, fill_outside, take_items
+from ..simd.vector import Vector, as_register, is_finite, minimum, where
+from .chart import Chart, Grammar, Range, fill_inside, fill_outside, take_items, whole_with_floor
 from .grammar import Rule
 
 _LOG_TREES_PER_WORD = math.log(7)
 _MOST_LOG_EXPOSURE = 600
+_FLOOR, _MOST_GROWTH = 1e-150, 1e30
 
 
 def solve_chart(chart: Chart, outside: Numbers, with_gradient: Vector) -> None:
@@ -32,18 +33,23 @@ def solve_chart(chart: Chart, outside: Numbers, with_gradient: Vector) -> None:
     fill_inside(chart)
     whole = chart.items[chart.whole]
     graph.notes.log_z = log_z = unbounded(whole).log()
+    is_lost = Variable(False)
     if chart.items.type.can_underflow:
-        scale = chart.scale[0]
-        graph.notes.log_z = log_z = log_z - _log_power(scale, words)
+        graph.notes.log_z = log_z = log_z - _log_power(chart.range.scale, words)
         # Weights are at most 1, and n words have under 7^n trees, so no derivative exceeds this.
         log_exposure = _LOG_TREES_PER_WORD * words - log_z.high
         graph.notes.exposure = exp(minimum(log_exposure, _MOST_LOG_EXPOSURE))
-        with_gradient |= ~(log_exposure < _MOST_LOG_EXPOSURE) | (scale < 1)
-    with when(with_gradient):
+        is_lost.value = whole.is_zero() | ~is_finite(whole.rounded())
+        is_unbounded = ~(log_exposure < _MOST_LOG_EXPOSURE) | (chart.range.scale < 1)
+        with when(is_unbounded & ~is_lost.value):
+            # The outside pass cannot see a tree that has lost two numbers. Z is a polynomial with
+            # positive terms, so this bounds such trees by (least float / floor)² times the growth.
+            raised = whole_with_floor(dataclasses.replace(chart, items=outside), _FLOOR)
+            is_lost.value = ~(raised <= whole.rounded() * _MOST_GROWTH)
+        with_gradient |= is_unbounded
+    with when(with_gradient & ~is_lost.value):
         graph.notes.exposure = fill_outside(chart, outside) * (words * words * words)
-    if chart.items.type.can_underflow:
-        with when(whole.is_zero() | ~is_finite(whole.rounded())):
-            graph.notes.exposure = math.inf
+    graph.notes.exposure = where(is_lost.value, math.inf, graph.notes.exposure)
 
 
 def _log_power(power_of_two: Vector, count: Vector) -> Any:
@@ -55,7 +61,7 @@ def _log_power(power_of_two: Vector, count: Vector) -> Any:
 class Solver(Staged):
     inside: Numbers
     outside: Numbers
-    scale: Pointer
+    range: Range
 
     RULES: ClassVar[tuple[Rule, ...]]
     TAKES_LANES = TAKES_FLOAT32 = False
@@ -78,12 +84,12 @@ class Solver(Staged):
         return cls(
             take_items(arena, numbers, nodes),
             take_items(arena, numbers, nodes),
-            arena.take("float64", 1),
+            Range.lay_out(arena),
         )
 
     def _solve(self, graph: Graph, numbers: NumberType, with_gradient: Vector) -> None:
         inside, outside = self.inside.as_type(numbers), self.outside.as_type(numbers)
-        solve_chart(Chart(Grammar(self.RULES), graph, inside, self.scale), outside, with_gradient)
+        solve_chart(Chart(Grammar(self.RULES), graph, inside, self.range), outside, with_gradient)
 
     def solve(self, graphs: Graphs, goal: Goal) -> None:
         for graph in graphs.with_status():

@@ -42,7 +42,8 @@ class NumberType:
             return value.to(self.element)
         return constant(value, self.element, lanes)
 
-    def _lifted(self, base: Number) -> Number:
+    def lifted(self, base: Number) -> Number:
+        """A number of order 0 as one of this order that has no derivative."""
         for _ in range(self.order):
             base = Dual(base, base.zero())
         return base
@@ -50,13 +51,13 @@ class NumberType:
     def of(self, value: Any, lanes: int = 1) -> Number:
         """A float, or a vector of them, as a number that has no derivative."""
         if self.form == "plain":
-            return self._lifted(self.floats_of(value, lanes))
+            return self.lifted(self.floats_of(value, lanes))
         if not isinstance(value, Vector) and value in (0, 1):
             exponent = self.floats_of(0.0 if value else float("-inf"), lanes)
             base = Best(exponent) if self.form == "best" else Wide(exponent.filled(value), exponent)
-            return self._lifted(base)
+            return self.lifted(base)
         floats = self.floats_of(value, lanes)
-        return self._lifted(
+        return self.lifted(
             Wide.of(floats) if self.form == "wide" else Best(log(floats) * SCORE_UNIT)
         )
 

@@ -12,7 +12,7 @@ from ..graph import RETRY, Graph, Needs, Weighed
 from ..parts.base import Chunk
 from ..simd.control import Variable, when
 from ..simd.exponential import Precise
-from ..simd.vector import Vector, as_register, maximum, minimum, total, where
+from ..simd.vector import Vector, as_register, is_finite, maximum, minimum, total, where
 from .gradients import Covariance, any_part, cotangent_of, marginal, report
 from .kernel import Sum, Work, summary_at, value_at
 
@@ -59,6 +59,8 @@ class Entropy(Sum):
     def _write_value(self, graph: Graph, means: Precise) -> None:
         covariance = self._covariance(graph)
         rest = _mean(graph, lambda *part: covariance.x(*part).rounded()) * covariance.scale
+        if graph.numbers.can_underflow:
+            graph.fail(~is_finite(means.high + rest), RETRY)
         value_at(graph, roles.VALUE).store(self._value(graph, means + rest))
 
     def run(self, work: Work) -> None:
@@ -108,7 +110,7 @@ class Likelihood(Entropy):
         if graph.numbers.can_underflow:
             graph.fail(gap != 0, RETRY)
             return
-        narrow(other, gap)
+        narrow(other, gap, self.WIDE_GAP)
 
         def masks(weighed: Weighed, chunk: Chunk) -> Vector:
             return other.split(other.of(weighed.column, narrowed=False)(chunk))[0]
@@ -160,7 +162,7 @@ class Likelihood(Entropy):
             value -= where(
                 graph.notes.extra_masks == 0, 0, other.masks_in_best_tree() * other.offsets.mask
             )
-        is_infinite = self._leaves_support(graph) | (high == -math.inf)
+        is_infinite = self._leaves_support(graph) | (high == -math.inf) | (value != value)
         return where(high != high, math.nan, where(is_infinite, -math.inf, minimum(value, 0)))
 
 

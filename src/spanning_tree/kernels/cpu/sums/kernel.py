@@ -65,6 +65,7 @@ class Sum(Task):
 
     NO_TREE_VALUE: ClassVar[float] = -math.inf
     USES_SOLVER: ClassVar[bool] = True
+    WIDE_GAP: ClassVar[float] = ranges.WIDE_GAP
 
     @classmethod
     def of(cls, request: Request) -> Self:
@@ -172,7 +173,7 @@ class _Setup:
             centre(graph, units[graph.slot])
             if decoder is not None:
                 with when(graph.notes.status == FOUND):
-                    survey(graph, decoder)
+                    survey(graph, decoder, self.bundle[0].WIDE_GAP)
             if solver is not None:
                 weigh(graph)
         for number, task in enumerate(self.bundle):

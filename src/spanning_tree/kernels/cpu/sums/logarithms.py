@@ -11,9 +11,10 @@ from ...families import Family
 from ...operations import Request
 from ..graph import RETRY, Graph, Needs, Weighed, fill_cells
 from ..parts.base import Chunk
-from ..simd.control import Variable
+from ..simd.control import Variable, span, when
 from ..simd.dual import derivative_of
 from ..simd.exponential import Precise
+from ..simd.memory import Numbers
 from ..simd.numbers import BEST, Number, logarithm
 from ..simd.vector import Vector, any_lane, as_register, maximum, minimum, total, where
 from ..task import Rung, Size
@@ -46,6 +47,7 @@ class LogMarginals(Sum):
     """
 
     HAS_WEIGHT = True
+    WIDE_GAP = ranges.WIDEST_GAP  # Narrowing would move the logs of parts that are far below.
 
     @classmethod
     def of(cls, request: Request) -> Self:
@@ -76,16 +78,22 @@ class LogMarginals(Sum):
             else slope
         )
 
+    def _combine(self, graph: Graph, cells: Numbers, is_adjoint: bool = False) -> None:
+        """A linear step from the solver's gradient to the one whose logs are taken."""
+
     def run(self, work: Work) -> None:
         for graph in work.solve(ranges.AVERAGED):
+            self._combine(graph, graph.gradient)
             watch = _Watch(graph, self.HAS_WEIGHT)
             if self.is_value:
                 value, dead = (self._derivative, 0.0) if self.directions else (self._log, -math.inf)
                 _write(graph, lambda w, c: where(watch.is_possible(w, c), value(w, c), dead), dead)
             else:
                 _seed(graph, watch)
+                self._combine(graph, graph.seeds, is_adjoint=True)
             watch.judge()
         for graph in () if self.is_value else work.solve(ranges.AVERAGED, seeds=True):
+            self._combine(graph, graph.gradient)
             self._pull_back(graph)
 
     def _pull_back(self, graph: Graph) -> None:
@@ -118,7 +126,8 @@ class _Watch:
         )
         gradient = chunk.of_cell(self._graph.gradient)
         if self._graph.numbers.can_underflow:
-            self._doubt.value |= any_lane(is_allowed & ~(gradient.rounded() >= self._least))
+            is_sure = (gradient.rounded() >= self._least) & (gradient.rounded() < math.inf)
+            self._doubt.value |= any_lane(is_allowed & ~is_sure)
         return is_allowed & ~gradient.is_zero()
 
     def judge(self) -> None:
@@ -143,6 +152,26 @@ def _seed(graph: Graph, watch: _Watch) -> None:
         return where(weight != 0, seeded, seeded.zero())
 
     fill_cells(graph, graph.seeds, seed)
+
+
+class LogEdgeMarginals(LogMarginals):
+    """For symmetric scores. An entry above the diagonal is for its arc and the reverse together.
+
+    Adding them from their rounded logs would lose their shares, which the derivatives need.
+    """
+
+    def _combine(self, graph: Graph, cells: Numbers, is_adjoint: bool = False) -> None:
+        parts, centring, plain = graph.parts, graph.centring, graph.numbers.of_order(0)
+        for a in span(1, parts.nodes):
+            for b in span(a + 1, parts.nodes):
+                arcs = parts.arc(a, b), parts.arc(b, a)
+                own, reverse = (centring.of(column)(chunk) for column, chunk in arcs)
+                lead = reverse - own
+                ratio = plain.exp(where(lead.high > 0, -lead, lead))
+                ratio = graph.numbers.lifted(where(lead.high > 0, ratio.reciprocal(), ratio))
+                target, source = (parts.cell(a, b), parts.cell(b, a))[:: -1 if is_adjoint else 1]
+                with when(own.high > -math.inf):
+                    cells[target] += cells[source] * ratio
 
 
 class Resistances(LogMarginals):
