@@ -13,7 +13,8 @@ from pathlib import Path
 import torch
 import train
 import treebank
-from model import Parser, batches, inputs, padded
+from model import Parser
+from tensors import inputs, on_arcs, padded
 from torch import Tensor
 
 
@@ -21,14 +22,14 @@ from torch import Tensor
 def confidence(parser: Parser, examples: Sequence[train.Example]) -> tuple[Tensor, Tensor]:
     """For each annotated word, its best-tree head's probability and whether it is right."""
     chances, right = [], []
-    for group in batches([len(each.heads) for each in examples], 2000):
+    for group in parser.batches([len(each.heads) for each in examples]):
         features, lengths = inputs([examples[i].features for i in group])
         trees, gold = (
             parser.trees(parser(features, lengths), lengths),
             padded([examples[i].heads for i in group], -1),
         )
         heads = trees.argmax().heads
-        chosen = trees.marginals().sum(-1).gather(1, heads.clamp(min=0)[:, None])[:, 0]
+        chosen = on_arcs(trees.marginals(), heads).sum(-1)
         chances.append(chosen[gold >= 0])
         right.append((heads == gold)[gold >= 0])
     return torch.cat(chances), torch.cat(right)
@@ -52,11 +53,11 @@ def time_shares(parser: Parser, examples: Sequence[train.Example]) -> tuple[floa
         spent[name] += time.perf_counter() - start
 
     learner = train.Learner(parser)
-    known = [train.within_support(each, parser.settings.projective) for each in examples]
+    known = [train.within_support(parser, each) for each in examples]
     for repeat in range(4):
         if repeat == 1:  # The first pass loads the kernels.
             spent.clear()
-        for group in batches([len(each.heads) for each in known], train.WORDS_PER_STEP):
+        for group in parser.batches([len(each.heads) for each in known], train.WORDS_PER_STEP):
             features, heads, labels = zip(*(known[i] for i in group))
             with timing("training"):
                 batch, gold = inputs(features), (padded(heads, -1), padded(labels, -1))
@@ -64,7 +65,7 @@ def time_shares(parser: Parser, examples: Sequence[train.Example]) -> tuple[floa
                 with timing("loss"):
                     loss = train.crf_loss(parser, scores, batch[1], gold)
                     gradient = torch.autograd.grad(loss, scores)
-                scores.backward(gradient)
+                torch.autograd.backward(scores, gradient)
                 learner.step(rate=0)
             with torch.inference_mode(), timing("parsing"):
                 scores = parser.eval()(*batch)
@@ -79,7 +80,8 @@ def main() -> None:
     command.add_argument("--model", type=Path, required=True)
     options = command.parse_args()
     try:
-        parser, sentences = Parser.load(options.model), train.annotated(options.file)
+        parser = Parser.load(options.model)
+        sentences = train.annotated(options.file, parser.settings.siblings)
     except treebank.InputError as error:
         sys.exit(str(error))
     examples = [train.example(parser, sentence) for sentence in sentences]

@@ -12,19 +12,22 @@ import math
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 import treebank
-from model import Parser, batches, inputs
+from model import Parser, most_words
+from tensors import inputs, of_labels, on_arcs
 from treebank import Sentence
 
 _OWN_COMMENTS = ("# tree_entropy =", "# tree_rank =", "# tree_probability =")
 _OWN_FIELDS = ("HeadProb=", "ArcProb=")
 
 
-def _annotated(sentence: Sentence, notes: dict[str, str], arcs: Sequence[tuple]) -> Sentence:
+def _annotated(sentence: Sentence, notes: dict[str, Any], arcs: Sequence[tuple]) -> Sentence:
     result = copy.deepcopy(sentence)
-    result.comments = [line for line in sentence.comments if not line.startswith(_OWN_COMMENTS)]
+    comments = sentence.comments_of_copy(notes["rank"]) if "rank" in notes else sentence.comments
+    result.comments = [line for line in comments if not line.startswith(_OWN_COMMENTS)]
     result.comments += [f"# tree_{name} = {value}" for name, value in notes.items()]
     for word, (head, label, head_chance, arc_chance) in zip(result.words, arcs):
         kept = [
@@ -41,27 +44,27 @@ def _annotated(sentence: Sentence, notes: dict[str, str], arcs: Sequence[tuple])
 def parse(parser: Parser, sentences: Sequence[Sentence], k: int | None, mbr: bool) -> list[str]:
     """The text of each sentence's tree, or of its `k` best."""
     texts = [""] * len(sentences)
-    for group in batches([len(sentence.words) for sentence in sentences], 2000):
+    for group in parser.batches([len(sentence.words) for sentence in sentences]):
         features, lengths = inputs([parser.encode(sentences[i]) for i in group])
-        trees = parser.trees(parser(features, lengths), lengths)
+        scores = parser(features, lengths)
+        trees = parser.trees(scores, lengths)
         if k:
             heads, labels = trees.top_k(k)[0]
         else:
-            heads, labels = (part[None] for part in (trees.mbr() if mbr else trees.argmax()))
+            best = parser.mbr(scores, lengths) if mbr else trees.argmax()
+            heads, labels = (part[None] for part in best)
         log_probs, entropies = trees.log_prob((heads, labels)).tolist(), trees.entropy().tolist()
-        by_label = trees.marginals()[
-            torch.arange(len(group))[:, None], heads, torch.arange(heads.shape[-1])
-        ]
-        chances = by_label.sum(-1), by_label.gather(-1, labels.clamp(min=0)[..., None])[..., 0]
+        by_label = on_arcs(trees.marginals(), heads)
+        chances = by_label.sum(-1), of_labels(by_label, labels)
         columns = [part[..., 1:].tolist() for part in (heads, labels, *chances)]
 
         for rank, (*ranked, ranked_log_probs) in enumerate(zip(*columns, log_probs), start=1):
             for i, *arcs, log_prob, entropy in zip(group, *ranked, ranked_log_probs, entropies):
                 notes = {"entropy": f"{entropy:.4g}"}
                 if k:
-                    notes |= {"rank": str(rank), "probability": f"{math.exp(log_prob):.4g}"}
+                    notes |= {"rank": rank, "probability": f"{math.exp(log_prob):.4g}"}
                 if log_prob > -math.inf:  # A short sentence may have fewer than k trees.
-                    arcs[1] = [parser.settings.labels[label] for label in arcs[1]]
+                    arcs[1] = [parser.labels[label] for label in arcs[1]]
                     texts[i] += _annotated(sentences[i], notes, list(zip(*arcs))).serialize()
     return texts
 
@@ -77,9 +80,11 @@ def main() -> None:
     if options.k_best is not None and options.k_best < 1:
         command.error("--k-best must be at least 1")
     try:
-        parser, sentences = Parser.load(options.model), treebank.read(options.file)
+        parser = Parser.load(options.model)
+        sentences = treebank.read(options.file, most_words(parser.settings.siblings))
         if all(word["upos"] == "_" for sentence in sentences for word in sentence.words):
             raise treebank.InputError(f"{options.file}: no word has a UPOS tag. Tag it first.")
+        treebank.add_required_comments(sentences)
         texts = parse(parser, sentences, options.k_best, options.mbr)
     except (treebank.InputError, MemoryError) as error:
         sys.exit(str(error))

@@ -13,12 +13,13 @@ from typing import NamedTuple
 import torch
 import torch.distributed as distributed
 import treebank
-from model import Parser, Settings, batches, inputs, padded
+from model import Parser, Scores, Settings, most_words
+from tensors import inputs, padded
 from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from tqdm import tqdm
 
-from spanning_tree import DirectedTrees, ProjectiveTrees, to_adjacency
+from spanning_tree import DirectedTrees, ProjectiveTrees
 
 WORDS_PER_STEP = 700
 
@@ -30,38 +31,45 @@ class Example(NamedTuple):
 
 
 def example(parser: Parser, sentence: treebank.Sentence) -> Example:
-    known = {label: number for number, label in enumerate(parser.settings.labels)}
+    known = {label: number for number, label in enumerate(parser.labels)}
     heads = [-1 if word["head"] is None else word["head"] for word in sentence.words]
     labels = [known.get(word["deprel"], -1) for word in sentence.words]
     return Example(parser.encode(sentence), torch.tensor([-1, *heads]), torch.tensor([-1, *labels]))
 
 
-def within_support(gold: Example, projective: bool) -> Example:
-    """Keep as many gold arcs as one tree can have, and make the others unknown."""
-    family = ProjectiveTrees if projective else DirectedTrees
-    kept = family(to_adjacency(gold.heads), single_root=True).argmax() == gold.heads
-    dropped = ~kept & (gold.heads >= 0)
-    return Example(gold.features, *(part.masked_fill(dropped, -1) for part in gold[1:]))
+def within_support(parser: Parser, gold: Example) -> Example:
+    """Keep as many gold arcs as one valid tree can have, and make the others unknown."""
+    node = torch.arange(len(gold.heads))
+    fits_head = (gold.heads < 0) | (gold.heads == node[:, None])
+    fits_label = (gold.labels < 0) | parser.root_rule(len(node))[:, gold.labels]
+    consistent = (fits_head & fits_label).any(0)  # If not, the head is believed.
+    fits = fits_head & (fits_label | ~consistent)
+    family = ProjectiveTrees if parser.settings.projective else DirectedTrees
+    kept = fits[family(fits.float(), single_root=True).argmax(), node]
+    return Example(
+        gold.features, gold.heads.where(kept, -1), gold.labels.where(kept & consistent, -1)
+    )
 
 
 def crf_loss(
-    parser: Parser, scores: Tensor, lengths: Tensor, gold: tuple[Tensor, Tensor]
+    parser: Parser, scores: Scores, lengths: Tensor, gold: tuple[Tensor, Tensor]
 ) -> Tensor:
-    trees = parser.trees(scores, lengths)
-    if (torch.minimum(*gold) >= 0).sum() == lengths.sum():  # Nothing is unknown.
-        return -trees.log_prob(gold).sum()
-    return (trees.log_partition() - trees.condition(gold).log_partition()).sum()
+    has_unknowns = bool((torch.minimum(*gold) >= 0).sum() < lengths.sum())
+    return -parser.trees(scores, lengths).log_prob(gold, partial=has_unknowns).sum()
 
 
-def softmax_loss(_: Parser, scores: Tensor, lengths: Tensor, gold: tuple[Tensor, Tensor]) -> Tensor:
+def softmax_loss(
+    parser: Parser, scores: Scores, lengths: Tensor, gold: tuple[Tensor, Tensor]
+) -> Tensor:
     """Each word chooses its head and label alone, with no notion of a tree."""
-    (heads, labels), node = gold, torch.arange(scores.shape[1])
+    labeled = parser.within_root_rule(scores[0])
+    (heads, labels), node = gold, torch.arange(labeled.shape[1])
     absent = (node[:, None] > lengths[:, None, None]) | (node[:, None] == node)
-    by_word = scores.masked_fill(absent[..., None], -math.inf).transpose(1, 2)
+    by_word = labeled.masked_fill(absent[..., None], -math.inf).transpose(1, 2)
     known = heads >= 0
     chances = by_word[known].flatten(1).log_softmax(-1).unflatten(1, by_word.shape[2:])
     by_label, label = chances[torch.arange(len(chances)), heads[known]], labels[known, None]
-    agrees = (label < 0) | (label == torch.arange(scores.shape[3]))
+    agrees = (label < 0) | (label == torch.arange(labeled.shape[3]))
     return -by_label.masked_fill(~agrees, -math.inf).logsumexp(-1).sum()
 
 
@@ -113,20 +121,20 @@ def attachment_scores(
 ) -> tuple[float, float]:
     """The percentages of annotated words with the right head, and with the right label too."""
     words = right_heads = right_arcs = 0
-    for group in batches([len(sentence.words) for sentence in sentences], 2000):
+    for group in parser.batches([len(sentence.words) for sentence in sentences]):
         features, lengths = inputs([parser.encode(sentences[i]) for i in group])
         best = parser.trees(parser(features, lengths), lengths).argmax()
         for i, heads, labels in zip(group, best.heads.tolist(), best.labels.tolist()):
             for word, head, label in zip(sentences[i].words, heads[1:], labels[1:]):
                 words += word["head"] is not None
                 right_heads += head == word["head"]
-                right_label = word["deprel"] in ("_", parser.settings.labels[label])
+                right_label = word["deprel"] in ("_", parser.labels[label])
                 right_arcs += head == word["head"] and right_label
     return 100 * right_heads / words, 100 * right_arcs / words
 
 
-def annotated(path: Path) -> list[treebank.Sentence]:
-    sentences = treebank.read(path)
+def annotated(path: Path, siblings: bool) -> list[treebank.Sentence]:
+    sentences = treebank.read(path, most_words(siblings))
     if all(word["head"] is None for sentence in sentences for word in sentence.words):
         raise treebank.InputError(f"{path}: no word has a HEAD.")
     return sentences
@@ -134,26 +142,28 @@ def annotated(path: Path) -> list[treebank.Sentence]:
 
 def train(options: argparse.Namespace) -> None:
     is_first = not distributed.is_initialized() or distributed.get_rank() == 0
-    sentences, development = annotated(options.train), annotated(options.dev)
+    sentences, development = (
+        annotated(path, options.siblings) for path in (options.train, options.dev)
+    )
     options.model.mkdir(parents=True, exist_ok=True)
     torch.manual_seed(options.seed)
     shuffler = random.Random(options.seed)  # The same in every process.
-    parser = Parser(Settings.from_treebank(sentences, options.projective))
+    parser = Parser(Settings.from_treebank(sentences, options.projective, options.siblings))
     network: nn.Module = parser
     if distributed.is_initialized():
         network = nn.parallel.DistributedDataParallel(parser)
         torch.manual_seed(options.seed + distributed.get_rank())  # For dropout.
 
     gold = [example(parser, sentence) for sentence in sentences]
-    examples = [within_support(each, options.projective) for each in gold]
-    outside = sum(not torch.equal(a.heads, b.heads) for a, b in zip(gold, examples))
+    examples = [within_support(parser, each) for each in gold]
+    outside = sum(not all(map(torch.equal, a, b)) for a, b in zip(gold, examples))
     learner, best, skipped = Learner(parser), (-1.0, 0.0), 0
 
     progress = tqdm(range(options.epochs), unit="epoch", disable=not is_first)
     for epoch in progress:
         rate = 3e-3 * min(1, 2 * (1 - epoch / options.epochs))
         noisy_lengths = [len(each.heads) * shuffler.uniform(0.9, 1.1) for each in examples]
-        groups = list(batches(noisy_lengths, WORDS_PER_STEP))
+        groups = list(parser.batches(noisy_lengths, WORDS_PER_STEP))
         shuffler.shuffle(groups)
         for group in groups:
             loss = backward(network, parser, [examples[i] for i in group], options.loss)
@@ -180,15 +190,22 @@ def main() -> None:
     command.add_argument("--seed", type=int, default=0)
     command.add_argument("--epochs", type=int, default=70)
     command.add_argument("--projective", action="store_true", help="forbid crossing arcs")
+    command.add_argument(
+        "--siblings", action="store_true", help="also score neighbouring children; projective"
+    )
     command.add_argument("--loss", choices=LOSSES, default="crf")
     options = command.parse_args()
     if options.epochs < 1:
         command.error("--epochs must be at least 1")
+    if options.siblings and options.loss != "crf":
+        command.error(
+            "--siblings needs --loss crf, since a word that chooses alone has no siblings"
+        )
     if distributed.is_torchelastic_launched():
         distributed.init_process_group("gloo")
     try:
         train(options)
-    except (treebank.InputError, OSError) as error:
+    except (treebank.InputError, OSError, MemoryError) as error:
         sys.exit(str(error))
     finally:
         if distributed.is_initialized():

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 from pathlib import Path
 
 from conllu import Token, TokenList
 from conllu.exceptions import ParseException
-from conllu.parser import DEFAULT_FIELD_PARSERS, DEFAULT_FIELDS, parse_line
+from conllu.parser import DEFAULT_FIELD_PARSERS, DEFAULT_FIELDS
 
 MOST_WORDS = 1000  # Labeled scores for one sentence of this length take hundreds of megabytes.
-_PARSED_FIELDS = {name: DEFAULT_FIELD_PARSERS[name] for name in ("id", "head")}
+_PARSED_FIELDS = ("id", "head")
+_SENT_ID, _TEXT = re.compile(r"#\s*sent_id\s*=\s*\S"), re.compile(r"#\s*text\s*=")
+_SAID_ONCE = re.compile(r"#\s*(newdoc|newpar|parallel_id|global\.\w+)\b")
 
 
 class InputError(Exception):
@@ -27,11 +30,50 @@ class Sentence:
         """The tokens that take a head: not multiword ranges, and not empty nodes."""
         return [token for token in self.tokens if isinstance(token["id"], int)]
 
+    @property
+    def text(self) -> str:
+        """The forms as they were written, with a multiword token in place of its words."""
+        text, written = "", 0
+        for token in self.tokens:
+            first, kind, last = token["id"] if isinstance(token["id"], tuple) else [token["id"]] * 3
+            if kind != "." and first > written:
+                text += token["form"] + " " * ("SpaceAfter=No" not in token["misc"].split("|"))
+                written = last
+        return text.rstrip(" ")
+
+    def comments_of_copy(self, rank: int) -> list[str]:
+        """The comments of one of several copies: its own ID, and no second start of a document."""
+        kept = [line for line in self.comments if rank == 1 or not _SAID_ONCE.match(line)]
+        return [f"{line}-rank{rank}" if _SENT_ID.match(line) else line for line in kept]
+
     def serialize(self) -> str:
         return "".join(f"{line}\n" for line in self.comments) + TokenList(self.tokens).serialize()
 
 
-def read(path: Path) -> list[Sentence]:
+def is_root(label: str) -> bool:
+    return label.partition(":")[0] == "root"
+
+
+def as_in_ud(label: str) -> str:
+    """Some tools write the root's label in capitals."""
+    return label.lower() if is_root(label.lower()) else label
+
+
+def add_required_comments(sentences: list[Sentence]) -> None:
+    """Give each sentence the ID and the text that UD requires, unless it has them."""
+    lines = (line for sentence in sentences for line in sentence.comments)
+    taken = {line.partition("=")[2].strip() for line in lines if _SENT_ID.match(line)}
+    for number, sentence in enumerate(sentences, start=1):
+        if not any(map(_SENT_ID.match, sentence.comments)):
+            name = str(number)
+            while name in taken:
+                name += "b"
+            sentence.comments.append(f"# sent_id = {name}")
+        if not any(map(_TEXT.match, sentence.comments)):
+            sentence.comments.append(f"# text = {sentence.text}")
+
+
+def read(path: Path, most_words: int = MOST_WORDS) -> list[Sentence]:
     try:
         lines = path.read_text(encoding="utf-8-sig").split("\n")
     except (OSError, UnicodeDecodeError) as error:
@@ -41,11 +83,16 @@ def read(path: Path) -> list[Sentence]:
     # Line by line, because conllu's own reader drops free-text comments and line numbers.
     for number, line in enumerate([*lines, ""], start=1):
         if line.startswith("#"):
-            sentence.comments.append(line)
+            sentence.comments.append(line.rstrip(" \t"))
         elif line.strip():
             token = _parse_token(line, len(word_lines) + 1, f"{path}:{number}")
             sentence.tokens.append(token)
             word_lines += [number] * isinstance(token["id"], int)
+            if len(word_lines) > most_words:
+                raise InputError(
+                    f"{path}:{number}: this model takes sentences of at most {most_words} words. "
+                    "Split this one."
+                )
         elif sentence.tokens:
             _check_heads(sentence, [f"{path}:{n}" for n in word_lines or [number - 1]])
             sentences.append(sentence)
@@ -57,19 +104,22 @@ def read(path: Path) -> list[Sentence]:
 
 
 def _parse_token(line: str, next_word: int, place: str) -> Token:
-    if (columns := line.count("\t") + 1) != len(DEFAULT_FIELDS):
+    # Editors leave spaces and tabs at the end of a line, which would end up inside MISC.
+    cells, count = [cell.strip(" ") for cell in line.split("\t")], len(DEFAULT_FIELDS)
+    if len(cells) < count or any(cells[count:]):
         raise InputError(
-            f"{place}: expected 10 columns separated by tabs, but found {columns}. "
+            f"{place}: expected {count} columns separated by tabs, but found {len(cells)}. "
             "The input must be tokenised and tagged CoNLL-U."
         )
-    try:
-        token = parse_line(line, DEFAULT_FIELDS, _PARSED_FIELDS)
-    except ParseException as error:
-        raise InputError(f"{place}: {error}") from None
+    token = Token({name: cell or "_" for name, cell in zip(DEFAULT_FIELDS, cells)})
+    token["deprel"] = as_in_ud(token["deprel"])
+    for name in _PARSED_FIELDS:
+        try:
+            token[name] = DEFAULT_FIELD_PARSERS[name]([token[name]], 0)
+        except ParseException as error:
+            raise InputError(f"{place}: in the {name} column, {error}") from None
     if not isinstance(token["id"], tuple) and token["id"] != next_word:
         raise InputError(f"{place}: expected word {next_word}, but the ID is {line.split()[0]}.")
-    if next_word > MOST_WORDS:
-        raise InputError(f"{place}: a sentence may have at most {MOST_WORDS} words.")
     return token
 
 
