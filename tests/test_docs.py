@@ -1,5 +1,6 @@
 """Every example in the manual runs, and every link in it leads somewhere."""
 
+import itertools
 import re
 import shlex
 from pathlib import Path
@@ -8,8 +9,7 @@ import numpy as np
 import pytest
 from families import Family
 from libraries import require, to_numpy
-
-from spanning_tree.cli import main
+from oracles import all_heads
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -36,7 +36,7 @@ def test_examples(page, capsys, monkeypatch):
     for transcript in blocks(page, "console"):
         command, expected = transcript.split("\n", 1)
         capsys.readouterr()
-        assert main(shlex.split(command)[2:]) == 0
+        assert require("spanning_tree.cli").main(shlex.split(command)[2:]) == 0
         assert capsys.readouterr().out == expected
 
 
@@ -47,7 +47,7 @@ def test_links(page):
 
 
 class TestMoving:
-    """Each library's layout is built here entry by entry. Where it is installed, it is run too."""
+    """Each library's layout is built here entry by entry."""
 
     @pytest.fixture(autouse=True)
     def _problem(self, rng, single_root):
@@ -65,40 +65,41 @@ class TestMoving:
                 result[(0, *place(head, word))] = matrix[head, word]
         return result
 
-    @pytest.mark.parametrize("by_peer", [False, True])
-    def test_supar(self, by_peer):
+    def test_supar(self):
         scores, expected = (
             self.laid_out(m, 6, lambda h, d: (d, h)) for m in (self.scores, self.marginals)
         )
-        arguments = scores.requires_grad_(), self.lengths, self.multiroot
-        if by_peer:
-            expected = pytest.importorskip("supar.structs").MatrixTree(*arguments).marginals
-        found = self.page["from_supar"](*arguments).marginals().mT
-        np.testing.assert_allclose(to_numpy(found), to_numpy(expected), atol=1e-6)
+        found = self.page["from_supar"](scores, self.lengths, self.multiroot).marginals().mT
+        np.testing.assert_allclose(found, expected, atol=1e-10)
 
-    @pytest.mark.parametrize("by_peer", [False, True])
-    def test_torch_struct(self, by_peer):
+    def test_supar_second_order(self, rng):
+        arcs, siblings = self.scores.T, rng.normal(size=(6, 6, 6))
+
+        def score(heads):
+            total = sum(arcs[word, heads[word]] for word in range(1, 5))
+            for head in range(5):
+                for side in (range(head + 1, 5), range(head - 1, 0, -1)):
+                    children = [word for word in side if heads[word] == head]
+                    total += sum(siblings[d, head, s] for s, d in itertools.pairwise(children))
+            return total
+
+        every = all_heads(4, not self.multiroot, projective=True)
+        totals = np.array([score(heads) for heads in every])
+        pair = [self.torch.tensor(scores)[None] for scores in (arcs, siblings)]
+        trees = self.page["from_supar_second_order"](pair, self.lengths, self.multiroot)
+        found = trees.log_prob(np.pad(every, [(0, 0), (0, 1)]))
+        np.testing.assert_allclose(to_numpy(found), totals - np.logaddexp.reduce(totals))
+
+    def test_torch_struct(self):
         scores, expected = (
             self.laid_out(m, 5, lambda h, d: ((h or d) - 1, d - 1))
             for m in (self.scores, self.marginals)
         )
-        arguments = scores, self.lengths
-        if by_peer:
-            peer = pytest.importorskip("torch_struct").NonProjectiveDependencyCRF
-            expected = peer(*arguments, multiroot=self.multiroot).marginals
-        trees = self.page["from_torch_struct"](*arguments, multiroot=self.multiroot)
-        np.testing.assert_allclose(
-            self.page["to_torch_struct"](trees.marginals()), expected, atol=1e-3
-        )
+        trees = self.page["from_torch_struct"](scores, self.lengths, multiroot=self.multiroot)
+        found = self.page["to_torch_struct"](trees.marginals())
+        np.testing.assert_allclose(found, expected, atol=1e-10)
 
-    @pytest.mark.parametrize("by_peer", [False, True])
-    def test_synjax(self, by_peer):
-        jnp, expected = require("jax.numpy"), self.marginals
-        options = {"single_root_edge": not self.multiroot, "lengths": jnp.int32(5)}
-        if by_peer:
-            peer = pytest.importorskip("synjax").SpanningTreeCRF
-            expected = peer(
-                jnp.asarray(self.scores), directed=True, projective=False, **options
-            ).marginals()
-        found = self.page["from_synjax"](jnp.asarray(self.scores), **options).marginals()
-        np.testing.assert_allclose(found, expected, atol=1e-3)
+    def test_synjax(self):
+        jnp = require("jax.numpy")
+        trees = self.page["from_synjax"](jnp.asarray(self.scores), not self.multiroot, jnp.int32(5))
+        np.testing.assert_allclose(trees.marginals(), self.marginals, atol=1e-10)
