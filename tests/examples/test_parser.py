@@ -359,26 +359,25 @@ def gradients(wrap, count):
 def test_two_processes_have_the_gradients_of_one(tmp_path):
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
     torchrun += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-    subprocess.run(
-        [*torchrun, __file__, tmp_path], check=True, timeout=200, cwd=FOLDER, env=ENVIRONMENT
-    )
+    options = ["--train", SAMPLE, "--dev", SAMPLE, "--model", tmp_path, "--epochs", "2"]
+    subprocess.run([*torchrun, __file__, *options], check=True, timeout=200, env=ENVIRONMENT)
     for count in (1, 7):
         expected = gradients(lambda parser: parser, count)
         assert expected.abs().max() > 1e-3
         torch.testing.assert_close(
             torch.load(tmp_path / f"{count}.pt"), expected, atol=1e-12, rtol=0
         )
-    options = ["--train", SAMPLE, "--dev", SAMPLE, "--model", tmp_path, "--epochs", "2"]
-    subprocess.run(
-        [*torchrun, FOLDER / "train.py", *options], check=True, timeout=200, env=ENVIRONMENT
-    )
     assert model.Parser.load(tmp_path).settings.labels
 
 
-if __name__ == "__main__":
-    torch.distributed.init_process_group("gloo")
+def save_gradients_and_train(options, really_train=train.train):
     for count in (1, 7):
         result = gradients(torch.nn.parallel.DistributedDataParallel, count)
         if torch.distributed.get_rank() == 0:
-            torch.save(result, Path(sys.argv[1]) / f"{count}.pt")
-    torch.distributed.destroy_process_group()
+            torch.save(result, options.model / f"{count}.pt")
+    really_train(options)
+
+
+if __name__ == "__main__":  # One launch serves both checks, since starting processes is slow.
+    train.train = save_gradients_and_train
+    train.main()
