@@ -129,7 +129,10 @@ class Parser(nn.Module):
         return states * nn.functional.dropout(mask, self.settings.dropout, self.training)
 
     def forward(self, features: Tensor, lengths: Tensor) -> Scores:
-        """Scores of shape (sentences, head, dependent, label), and any with sibling for label."""
+        """Scores by (sentence, head, dependent, label), which `trees` holds to the root rule.
+
+        A model with siblings adds scores by (sentence, head, dependent, sibling).
+        """
         embedded = [embed(features[..., i]) for i, embed in enumerate(self.embeddings)]
         states = torch.cat([self._drop(embedding, axis=2) for embedding in embedded], dim=-1)
         for layer in self.layers:

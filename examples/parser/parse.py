@@ -12,7 +12,6 @@ import math
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import torch
 import treebank
@@ -24,9 +23,11 @@ _OWN_COMMENTS = ("# tree_entropy =", "# tree_rank =", "# tree_probability =")
 _OWN_FIELDS = ("HeadProb=", "ArcProb=")
 
 
-def _annotated(sentence: Sentence, notes: dict[str, Any], arcs: Sequence[tuple]) -> Sentence:
+def _annotated(sentence: Sentence, notes: dict[str, str], arcs: Sequence[tuple]) -> Sentence:
     result = copy.deepcopy(sentence)
-    comments = sentence.comments_of_copy(notes["rank"]) if "rank" in notes else sentence.comments
+    comments = (
+        sentence.comments_of_copy(int(notes["rank"])) if "rank" in notes else sentence.comments
+    )
     result.comments = [line for line in comments if not line.startswith(_OWN_COMMENTS)]
     result.comments += [f"# tree_{name} = {value}" for name, value in notes.items()]
     for word, (head, label, head_chance, arc_chance) in zip(result.words, arcs):
@@ -62,7 +63,7 @@ def parse(parser: Parser, sentences: Sequence[Sentence], k: int | None, mbr: boo
             for i, *arcs, log_prob, entropy in zip(group, *ranked, ranked_log_probs, entropies):
                 notes = {"entropy": f"{entropy:.4g}"}
                 if k:
-                    notes |= {"rank": rank, "probability": f"{math.exp(log_prob):.4g}"}
+                    notes |= {"rank": str(rank), "probability": f"{math.exp(log_prob):.4g}"}
                 if log_prob > -math.inf:  # A short sentence may have fewer than k trees.
                     arcs[1] = [parser.labels[label] for label in arcs[1]]
                     texts[i] += _annotated(sentences[i], notes, list(zip(*arcs))).serialize()
