@@ -70,6 +70,11 @@ class TreeSums(abc.ABC, Generic[ArrayT, TreeT]):
     def _comparable(self, other: Any) -> tuple[Self, Any]:
         """This distribution and `other` over one batch shape. Raises if `other` lacks its trees."""
 
+    @property
+    def _part_shape(self) -> tuple[int, ...]:
+        """The trailing axes of a user's scores."""
+        return tuple(self._scores.shape[-self._PART_AXES :])
+
     def _to_parts(self, values: Array) -> Array:
         """A user's value for each arc or edge, as the kernels take it."""
         return values
@@ -82,7 +87,7 @@ class TreeSums(abc.ABC, Generic[ArrayT, TreeT]):
         """A result over the whole graph, from the kernels' for each component."""
         return values if values.ndim else values[()]
 
-    def _require_some_tree(self) -> None:  # noqa: B027
+    def _require_some_tree(self) -> None:
         """Raise if having no tree is an error for the marginals of this family."""
 
     @property
@@ -118,16 +123,25 @@ class TreeSums(abc.ABC, Generic[ArrayT, TreeT]):
             return self
         return self._mapped(lambda a, axes: xp.broadcast_to(a, (*shape, *a.shape[a.ndim - axes :])))
 
+    def _marked(self, scores: Array, parts: Array, mark: float) -> Array:
+        """The scores with -inf or NaN on some parts.
+
+        Adding keeps a NaN, and saves nothing that the first backward pass would free.
+        """
+        xp, device = self._backend.xp, self._backend.device_of(scores)
+        return scores + xp.where(parts, mark, xp.zeros((), dtype=scores.dtype, device=device))
+
     def _constant(self) -> Self:
         return self._with_scores(self._backend.constant(self._scores))
 
     def _per_part(self, name: str, values: Any) -> tuple[Self, Array]:
         """A user's array that is shaped like the scores, and this distribution, broadcast alike."""
         array = arguments.real_array(self._backend, name, values, self._scores)
-        rank, shape = self._PART_AXES, tuple(self.scores.shape)
+        rank, shape = self._PART_AXES, (*self.batch_shape, *self._part_shape)
         if tuple(array.shape[-rank:]) != shape[-rank:]:
             raise ValueError(
-                f"{name} has shape {tuple(array.shape)}, but must be shaped like the scores, {shape}."
+                f"{name} has shape {tuple(array.shape)}, but must be shaped like the scores, "
+                f"{shape}."
             )
         trees = self._expanded(name, array.shape[:-rank])
         return trees, self._backend.xp.broadcast_to(self._to_parts(array), trees._scores.shape)
@@ -202,7 +216,10 @@ class TreeSums(abc.ABC, Generic[ArrayT, TreeT]):
         -5000.0
         """
         self._require_some_tree()
-        return self._from_parts(self._call("log_marginals")[0], "logs")
+        return self._log_marginals()
+
+    def _log_marginals(self) -> Array:
+        return self._from_parts(self._call("log_marginals")[0])
 
     def score(self, tree: Any) -> ArrayT:
         """The summed scores of a tree, and -inf for anything outside the support.
@@ -291,7 +308,8 @@ class TreeSums(abc.ABC, Generic[ArrayT, TreeT]):
         It is +inf exactly when `other` forbids an arc that some tree of this one uses.
 
         >>> p = DirectedTrees(np.log([[1, 3, 1], [1, 1, 1], [1, 1, 1]]), single_root=True)
-        >>> round(float(np.exp(p.cross_entropy(DirectedTrees(np.zeros((3, 3)), single_root=False)))))
+        >>> q = DirectedTrees(np.zeros((3, 3)), single_root=False)
+        >>> round(float(np.exp(p.cross_entropy(q))))
         3
         """
         return self._surprise("likelihood", other)

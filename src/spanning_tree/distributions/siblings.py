@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..backends.interface import Array
-from .annotations import ArrayT, Integers, Lists
+from .annotations import ArrayT, Integers, Lists, Scores
 from .dense import DenseTrees
 from .heads import node_numbers
 
@@ -21,8 +21,8 @@ class SiblingTrees(DenseTrees[ArrayT, ArrayT]):
         single_root: Whether the root has exactly one child.
         lengths: The words in each graph, without the root.
 
-    A tree is `heads`, as for `ProjectiveTrees`. Each word has one such part, so `marginals()` summed
-    over its last axis gives the arcs' probabilities. Sums and the best tree cost O(n³).
+    A tree is `heads`, as for `ProjectiveTrees`. Each word has one such part, so `marginals()`
+    summed over its last axis gives the arcs' probabilities. Sums and the best tree cost O(n³).
 
     >>> scores = np.zeros((4, 4, 4))
     >>> scores[1, 3, 2] = 5  # Word 3 likes to follow word 2 as a child of word 1.
@@ -35,7 +35,7 @@ class SiblingTrees(DenseTrees[ArrayT, ArrayT]):
     _SHAPE = "(..., n+1, n+1, n+1), with node 0 the root"
 
     def __init__(
-        self, scores: ArrayT | Lists, *, single_root: bool, lengths: Integers | None = None
+        self, scores: Scores[ArrayT] | Lists, *, single_root: bool, lengths: Integers | None = None
     ) -> None:
         self._initialise(scores, "sibling", single_root, lengths)
 

@@ -21,6 +21,8 @@ class Operation(NamedTuple):
     inputs: tuple[Role, ...]  # After the scores and the family's structure. Labels follow a tree.
     results: tuple[Role, ...]  # Only the first can have a derivative.
     derivative: Literal["smooth", "constant", "refused"]
+    graphs: Literal["any", "dense", "symmetric", "sparse"] = "any"
+    needs_plan: bool = True  # Whether it eliminates a sparse graph.
     first_axes: int | None = None  # The first input's own axes, if it is not the scores.
 
     @property
@@ -29,14 +31,15 @@ class Operation(NamedTuple):
 
 
 _VALUE, _PER_PART, _TREE = (roles.VALUE,), (roles.PER_PART,), (roles.GIVEN_TREE,)
-_OTHER, _SEEDS = (roles.OTHER, roles.OTHER_SUMMARY), (roles.SEEDS,)
-_TREES = roles.TREES, roles.STATUS
+_OTHER, _SEEDS, _FACTOR = (roles.OTHER, roles.OTHER_SUMMARY), (roles.SEEDS,), (roles.FACTOR,)
+_TREES, _BEST = (roles.TREES, roles.STATUS), (roles.BEST_TREE, roles.STATUS)
+_MOMENTS = roles.PER_PART, roles.VARIANCE
 
 OPERATIONS = {
     # The gradient of log Z is the marginals, and its derivative along f is the expectation of f.
     "log_partition": Operation("sums.partition:LogPartition", (), _VALUE, "smooth"),
     "log_prob": Operation("sums.partition:LogProb", _TREE, _VALUE, "smooth"),
-    "score": Operation("sums.partition:Score", _TREE, _VALUE, "smooth"),
+    "score": Operation("sums.partition:Score", _TREE, _VALUE, "smooth", needs_plan=False),
     # log Z less the offsets, with what the two likelihoods need to know of their `other`.
     "normaliser": Operation("sums.partition:Normaliser", (), (*_VALUE, roles.SUMMARY), "smooth"),
     "entropy": Operation("sums.information:Entropy", (), _VALUE, "smooth"),
@@ -44,16 +47,30 @@ OPERATIONS = {
     "likelihood": Operation("sums.information:Likelihood", _OTHER, _VALUE, "smooth"),
     "likelihood_ratio": Operation("sums.information:LikelihoodRatio", _OTHER, _VALUE, "smooth"),
     "log_marginals": Operation("sums.logarithms:LogMarginals", (), _PER_PART, "smooth"),
-    "log_resistances": Operation("sums.logarithms:LogResistances", (), _PER_PART, "smooth"),
-    "max_marginals": Operation("sums.logarithms:MaxMarginals", (), _PER_PART, "refused"),
+    "log_edges": Operation(
+        "sums.logarithms:LogEdgeMarginals", (), _PER_PART, "smooth", "symmetric"
+    ),
+    "log_resistances": Operation("sums.logarithms:Resistances", (), _PER_PART, "smooth", "sparse"),
+    "max_marginals": Operation("sums.logarithms:MaxMarginals", (), _PER_PART, "refused", "dense"),
     # Moderate scores whose distribution is that of the given ones times a factor.
-    "tempered": Operation("sums.logarithms:Tempered", (roles.FACTOR,), _PER_PART, "constant"),
-    "best_tree": Operation("trees.tasks:BestTree", (), (roles.BEST_TREE, roles.STATUS), "constant"),
-    "top_k": Operation("trees.tasks:TopK", (), _TREES, "constant"),
+    "tempered": Operation(
+        "sums.logarithms:Tempered", _FACTOR, _PER_PART, "constant", needs_plan=False
+    ),
+    "best_tree": Operation("trees.tasks:BestTree", (), _BEST, "constant", needs_plan=False),
+    "top_k": Operation("trees.tasks:TopK", (), _TREES, "constant", needs_plan=False),
     "sample": Operation("trees.tasks:Sample", _SEEDS, _TREES, "constant"),
-    "distinct": Operation("trees.tasks:Distinct", _SEEDS, (*_TREES, roles.KEYS), "constant"),
-    "uniform": Operation("randomness:Uniform", _SEEDS, _PER_PART, "constant"),
-    "is_tree": Operation("trees.checks:IsTree", (), (roles.STATUS,), "constant", first_axes=1),
+    "distinct": Operation(
+        "trees.tasks:Distinct", _SEEDS, (*_TREES, roles.KEYS), "constant", "dense"
+    ),
+    # Its factor is the budget of steps for each node.
+    "walk": Operation("trees.tasks:Walk", _SEEDS + _FACTOR, _TREES, "constant", "sparse", False),
+    "estimates": Operation(
+        "sparse.estimates:Estimates", _TREE, _MOMENTS, "constant", "sparse", False
+    ),
+    "uniform": Operation("randomness:Uniform", _SEEDS, _PER_PART, "constant", "dense"),
+    "is_tree": Operation(
+        "trees.checks:IsTree", (), (roles.STATUS,), "constant", "dense", first_axes=1
+    ),
 }
 
 MOST_INPUTS, MOST_RESULTS = 6 + len(roles.DIRECTIONS), 4

@@ -53,9 +53,9 @@ class Offsets(Record):
     tame = Cell()
 
 
-def _masks_and_rest(scores: Precise, mask: Vector) -> tuple[Vector, Vector]:
+def _masks_and_rest(scores: Precise, mask: Vector) -> tuple[Vector, Precise]:
     count = where(mask > 0, (scores.high / mask).intrinsic("rint"), 0)
-    return count, count.intrinsic("fma", -mask, scores.high) + scores.low
+    return count, exact_sum(count.intrinsic("fma", -mask, scores.high), scores.low)
 
 
 @outlined
@@ -63,10 +63,9 @@ def _rescaled(
     scores: Precise, mask: Vector, new_mask: Vector, factor: Vector, tame: Vector
 ) -> Precise:
     count, rest = _masks_and_rest(scores, mask)
-    near = minimum(maximum(rest, -tame), tame)
-    return where(
-        is_finite(scores.high), exact_sum(count * new_mask + (rest - near) * factor, near), scores
-    )
+    near = minimum(maximum(rest.high, -tame), tame)
+    moved = exact_sum(count * new_mask + (rest.high - near) * factor, near)
+    return where(is_finite(scores.high), moved + where(near == rest.high, rest.low, 0), scores)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -126,7 +125,7 @@ class Centring(Staged):
         """Centred scores as a number of masks and a rest."""
         count, rest = _masks_and_rest(scores, self.offsets.mask)
         splits = is_finite(scores.high) & (count != 0)
-        return where(splits, count, 0), where(splits, Precise(rest, rest.zero()), scores)
+        return where(splits, count, 0), where(splits, rest, scores)
 
     def true_log_z(self, centred: Precise) -> Vector:
         return _true_log_z(self, centred)
@@ -166,7 +165,7 @@ def _true_log_z(centring: Centring, centred: Precise) -> Vector:
 
 
 def _favourite(a: tuple[Precise, Vector, Vector], b: tuple[Precise, Vector, Vector]) -> Any:
-    """The one of two (preference, word, score) with the larger preference, or else the first word."""
+    """Of two (preference, word, score), the one that is preferred, or else the first word."""
     (x, first, _), (y, second, _) = a, b
     ties = (x.low > y.low) | ((x.low == y.low) & (first < second))
     return where((x.high > y.high) | ((x.high == y.high) & ties), a, b)
@@ -184,10 +183,8 @@ def find_offsets(centring: Centring) -> Vector:
         best = Variable(nothing.spread(column.chunk_lanes).filled(ranges.LOWEST[numbers.element]))
         root, bad = Variable(nothing.spread(column.chunk_lanes)), Variable(best.value != best.value)
         for chunk in column:
-            score, is_root = (
-                chunk.read(centring.scores, -math.inf),
-                centring.single_root & chunk.from_root,
-            )
+            score = chunk.read(centring.scores, -math.inf)
+            is_root = centring.single_root & chunk.from_root
             bad.value |= ~(score < math.inf)
             best.value = maximum(where(is_root, -math.inf, score), best.value)
             root.value = where(is_root, maximum(score, root.value), root.value)
@@ -210,11 +207,11 @@ def find_offsets(centring: Centring) -> Vector:
 
 
 @outlined
-def narrow(centring: Centring, gap: Vector) -> Vector:
+def narrow(centring: Centring, gap: Vector, wide_gap: float) -> Vector:
     """Decide how to narrow scores whose best tree is `gap` below 0, and say whether to at all."""
     offsets, parts = centring.offsets, centring.parts
     offsets.gap = gap
-    with when(gap > ranges.WIDE_GAP * SCORE_UNIT):
+    with when(gap > wide_gap * SCORE_UNIT):
         # Three passes find the largest score that can matter, the mask, and the largest rest.
         found = Variable((gap.zero(), gap.zero()))
         for stage in span(3):
@@ -224,26 +221,23 @@ def narrow(centring: Centring, gap: Vector) -> Vector:
                 centred = centring.of(column, narrowed=False)
                 for chunk in column:
                     scores = centred(chunk)
-                    size, rest = -scores.high, abs(_masks_and_rest(scores, mask)[1])
+                    size, rest = -scores.high, abs(_masks_and_rest(scores, mask)[1].high)
                     is_masked = size * (ranges.MOST_MASKS_ON_A_PART + 0.5) >= largest
                     figure = where(stage == 1, where(is_masked, -size, -math.inf), rest)
                     figure = where(size * SCORE_UNIT <= 1.5 * gap, figure, -math.inf)
                     extreme.value = maximum(folded(figure, maximum), extreme.value)
             found.value = where(stage == 1, (largest, -extreme.value), (extreme.value, mask))
-        _choose_narrowing(offsets, *found.value, parts.arcs_in_tree.to("float64"))
+        tame, mask = found.value
+        _choose_narrowing(offsets, tame, mask, parts.arcs_in_tree.to("float64"))
     return offsets.shrinking != 1
 
 
 def _choose_narrowing(offsets: Offsets, tame: Vector, mask: Vector, arcs: Vector) -> None:
-    room = ranges.mask_room(arcs, tame)  # type: ignore[arg-type]
+    room = ranges.mask_room(arcs, tame).intrinsic("ceil")  # So that its multiples are exact.
     is_masked = (room < mask) & (offsets.gap / mask * room <= ranges.WIDEST_GAP * SCORE_UNIT)
     with when(is_masked):
-        offsets.mask, offsets.narrow_mask, offsets.shrinking, offsets.tame = (
-            mask,
-            room,
-            room / mask,
-            tame,
-        )
+        offsets.mask, offsets.narrow_mask, offsets.shrinking = mask, room, room / mask
+        offsets.tame = tame
     with when(~is_masked & (offsets.gap > ranges.WIDEST_GAP * SCORE_UNIT)):
         offsets.shrinking = ranges.WIDEST_GAP / 10 * SCORE_UNIT / offsets.gap
         offsets.tame = ranges.WIDE_GAP

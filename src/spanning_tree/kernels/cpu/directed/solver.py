@@ -10,7 +10,7 @@ import dataclasses
 import math
 from typing import Any
 
-from ...ranges import FLOAT32_DRIFT
+from ...ranges import DRIFT
 from ..elimination import Tally
 from ..graph import Goal, Graph, Graphs
 from ..products import transpose, transpose_square
@@ -84,9 +84,10 @@ def _normalise(graph: Graph) -> Vector:
         factor = where(column.live, mass.value.normalised().reciprocal(), numbers.of(0))
         for h in span(nodes):
             gradient[h].set_strip(column.first, gradient[h].strip(column.first) * factor)
-        if numbers.element == "float32":
-            drifted.value |= any_lane(column.live & (abs(mass.value.rounded() - 1) > FLOAT32_DRIFT))
-            drifted.value |= root & (lost.value[0] > FLOAT32_DRIFT)
+        if numbers.can_underflow:  # A pivot of 0 in a later half shows only here, as NaN.
+            drift = DRIFT[numbers.element]
+            drifted.value |= any_lane(column.live & ~(abs(mass.value.rounded() - 1) <= drift))
+            drifted.value |= root & (lost.value[0] > drift)
     return drifted.value
 
 
@@ -107,15 +108,16 @@ class Solver(Staged):
 
     @staticmethod
     def lay_out(
-        arena: Arena, call: Call, nodes: Vector, numbers: NumberType, graphs: int, with_seeds: Any
+        arena: Arena, call: Call, nodes: Vector, numbers: NumberType, graphs: int, goal: Goal
     ) -> Solver:
         size, lanes = maximum(nodes, LEAST_SIZE), numbers.lanes
         area = ((size + (lanes - 1)) & -lanes) * row_stride(size, lanes // graphs) + lanes
-        seeded = None if with_seeds is False else where(with_seeds, area, 0)
+        seeded = None if goal.seeds is False else where(goal.seeds, area, 0)
         areas = area, seeded, *((area, seeded) if graphs > 1 else (None, None))
         matrices: Any = [None if a is None else arena.numbers(numbers, a, graphs) for a in areas]
-        room = halving.take_room(arena, numbers, graphs, size, with_seeds)
-        return Solver(*matrices, arena.numbers(numbers, size, graphs), room)  # type: ignore[call-arg]
+        room = halving.take_room(arena, numbers, graphs, size, goal.seeds)
+        matrices += arena.numbers(numbers, size, graphs), room
+        return Solver(*matrices)
 
     def _exchange(
         self, graphs: Graphs, own: Matrix, cells: Numbers, by_dependent: bool, inward: bool
@@ -141,7 +143,8 @@ class Solver(Staged):
             self.seeds or graphs.first.seeds,
             self.moved,
         )
-        return Problem(*(entries and Matrix(entries, stride) for entries in own))  # type: ignore[arg-type]
+        matrices: Any = [entries and Matrix(entries, stride) for entries in own]
+        return Problem(*matrices)
 
     def _load(self, graphs: Graphs, problem: Problem, size: Vector, goal: Goal) -> None:
         one = problem.arcs.type.of(1)

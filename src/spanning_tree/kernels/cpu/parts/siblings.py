@@ -34,12 +34,10 @@ class Parts(DenseParts):
         lanes = self.numbers.lanes
         for word in span(1, self.nodes):
 
-            def chunks(word: Vector = word) -> Iterator[Chunk]:
+            def chunks() -> Iterator[Chunk]:
                 for h in span(self.nodes):
-                    leftmost, count = (
-                        where(h < word, h, word + 1),
-                        where(h < word, word - h, h - word),
-                    )
+                    leftmost = where(h < word, h, word + 1)
+                    count = where(h < word, word - h, h - word)
                     for i in span(0, count, lanes):
                         live, cell = lane_numbers(lanes) < count - i, self.cell(h, word) + i
                         yield Chunk(
@@ -54,4 +52,4 @@ class Parts(DenseParts):
         sibling = Variable(word + inward)
         with repeat_while(lambda: (sibling.value != head) & (tree[sibling.value] != head)):
             sibling.value += inward
-        return self._one(head, word, sibling.value)
+        return self.arc(head, word, sibling.value)

@@ -1,4 +1,4 @@
-"""The kernel of every sum over trees: weigh some graphs, run a task on them, and judge the results."""
+"""The kernel of every sum over trees: weigh some graphs, run a task, and judge its results."""
 
 from __future__ import annotations
 
@@ -65,6 +65,7 @@ class Sum(Task):
 
     NO_TREE_VALUE: ClassVar[float] = -math.inf
     USES_SOLVER: ClassVar[bool] = True
+    WIDE_GAP: ClassVar[float] = ranges.WIDE_GAP
 
     @classmethod
     def of(cls, request: Request) -> Self:
@@ -78,6 +79,11 @@ class Sum(Task):
     @property
     def needs(self) -> Needs:
         raise NotImplementedError
+
+    @property
+    def always_differentiates(self) -> bool:
+        """Whether even its value needs the gradient of log Z."""
+        return True
 
     def run(self, work: Work) -> None:
         raise NotImplementedError
@@ -138,31 +144,28 @@ class _Setup:
         numbers = sum(1 << number for number, task in enumerate(self.bundle) if task.needs.seeds)
         return bool(numbers) and (as_register(numbers) >> call.program.task) & 1 != 0
 
+    def _may_need_gradient(self, call: Call) -> Vector:
+        numbers = sum(1 << n for n, task in enumerate(self.bundle) if task.always_differentiates)
+        is_always = (as_register(numbers) >> call.program.task) & 1 != 0
+        return is_always | call[roles.PER_PART].is_present
+
     def lay_out(self, arena: Arena, call: Call, size: Vector) -> tuple[Any, ...]:
-        numbers, algorithms, parts = (
-            self.rung.numbers,
-            algorithms_of(self.family),
-            parts_of(self.family),
-        )
+        numbers, algorithms = self.rung.numbers, algorithms_of(self.family)
+        parts = parts_of(self.family)
         graphs, seeded = numbers.lanes if self.rung.in_lanes else 1, self._is_seeded(call)
         room = Room.lay_out(arena, parts, call, size, numbers, graphs, self.needs, seeded)
         solver = decoder = None
         if self.bundle[0].USES_SOLVER:
-            solver = (
-                self.bundle[0]
-                .solver_of(algorithms)
-                .lay_out(arena, call, size, numbers, graphs, seeded)
-            )
+            goal = Goal(self._may_need_gradient(call), seeded)
+            kind = self.bundle[0].solver_of(algorithms)
+            solver = kind.lay_out(arena, call, size, numbers, graphs, goal)
         if not numbers.can_underflow:
             decoder = algorithms.Decoder.lay_out(arena, call, size)
         return room, solver, decoder, arena.take("int64", 3 * size)
 
     def work(self, call: Call, memory: tuple[Any, ...], units: Pointer, count: Any) -> None:
-        (room, solver, decoder, tree), parts, numbers = (
-            memory,
-            parts_of(self.family),
-            self.rung.numbers,
-        )
+        (room, solver, decoder, tree), parts = memory, parts_of(self.family)
+        numbers = self.rung.numbers
         graphs = Graphs(
             call, units, count, maximum(parts.size_of(call, units[0]), 1), room, parts, numbers
         )
@@ -170,7 +173,7 @@ class _Setup:
             centre(graph, units[graph.slot])
             if decoder is not None:
                 with when(graph.notes.status == FOUND):
-                    survey(graph, decoder)
+                    survey(graph, decoder, self.bundle[0].WIDE_GAP)
             if solver is not None:
                 weigh(graph)
         for number, task in enumerate(self.bundle):

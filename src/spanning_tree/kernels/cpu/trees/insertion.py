@@ -29,24 +29,35 @@ DIRECT = _NONE = -1
 _TRIES = 3  # Of a head that turns out to be a descendant, before all heads are tested.
 
 
+class Scan:
+    """Finds the option that lies this `fraction` of the way through the weights."""
+
+    def __init__(self, fraction: Vector, whole: Number) -> None:
+        self._inverse = whole.normalised().reciprocal()
+        self.left, self.choice = Variable(fraction), Variable(_NONE)
+
+    def consider(self, option: Vector, weight: Number) -> None:
+        share = (weight * self._inverse).rounded()
+        self.choice.value = where((self.left.value >= 0) & (share > 0), option, self.choice.value)
+        self.left.value -= share
+
+
 def pick(
     options: Callable[[], Iterator[tuple[Vector, Number]]],
     numbers: NumberType,
     fraction: Vector,
     whole: Any = None,
 ) -> Vector:
-    """The option that lies this `fraction` of the way through the weights, whose sum is `whole`."""
+    """The choice of a `Scan`. `whole` is the sum of the weights, if that is known."""
     if whole is None:
         summed = Variable(numbers.of(0))
         for _, weight in options():
             summed.value += weight
         whole = summed.value
-    inverse, left, choice = whole.normalised().reciprocal(), Variable(fraction), Variable(_NONE)
+    scan = Scan(fraction, whole)
     for option, weight in options():
-        share = (weight * inverse).rounded()
-        choice.value = where((left.value >= 0) & (share > 0), option, choice.value)
-        left.value -= share
-    return choice.value
+        scan.consider(option, weight)
+    return scan.choice.value
 
 
 @dataclasses.dataclass(frozen=True)
@@ -116,7 +127,7 @@ class Insertion(Staged):
         for k in span(1, nodes):
             word, takes_root = Variable(self.first_lifted[k]), Variable(k == 1)
             is_leaf, is_done = word.value == _NONE, Variable(False)
-            with repeat_while(lambda is_done=is_done: ~is_done.value):  # type: ignore[misc]
+            with repeat_while(lambda: ~is_done.value):
                 is_done.value = word.value == _NONE
                 dependent, head = Variable(k), Variable(k)
                 with when(~is_done.value):
@@ -127,7 +138,7 @@ class Insertion(Staged):
                     head.value = choose(
                         takes_root.value,
                         lambda: 0,
-                        lambda: self._draw_head(factors, forest, k, is_leaf, streams[0]),  # noqa: B023
+                        lambda: self._draw_head(factors, forest, k, is_leaf, streams[0]),
                     )
                 self._attach(factors, forest, dependent.value, head.value, streams)
 
