@@ -61,7 +61,8 @@ def _general_call(
     if not static.variables:
         arrays = [array.detach() for array in arrays]
     elif arrays[0].requires_grad and torch.is_grad_enabled() and _has_one_value(request, arrays):
-        request = static.with_gradient
+        # `jit.trace` repeats itself without gradients, and wants the same graph both times.
+        request = request if torch.jit.is_tracing() else static.with_gradient  # type: ignore[attr-defined]
     if has_tangents or _is_transformed():
         return _Transformable.apply(_Static(request), *arrays)[: static.result_count]
     return operator.call(request, arrays)[: static.result_count]
