@@ -111,14 +111,18 @@ def decoders(batch: Batch, labels: int) -> dict[str, Callable[[], Tensor]]:
         "argmax": _trees(batch).argmax,
         "mbr": _trees(batch).mbr,
         "labeled argmax": partial(best_labeled, scores, batch.lengths),
-        "labeled, all copied": lambda: best_labeled(scores.cpu(), batch.lengths.cpu()).to(scores.device),
+        "labeled, all copied": lambda: best_labeled(scores.cpu(), batch.lengths.cpu()).to(
+            scores.device
+        ),
     }
 
 
 def batch_of(scores: np.ndarray, lengths: np.ndarray, device: str) -> Batch:
     heads = DirectedTrees(scores, single_root=True, lengths=lengths).argmax()
     weights = np.random.default_rng(0).normal(size=scores.shape).astype(scores.dtype)
-    batch = Batch(*(torch.tensor(array, device=device) for array in (scores, lengths, heads, weights)))
+    batch = Batch(
+        *(torch.tensor(array, device=device) for array in (scores, lengths, heads, weights))
+    )
     batch.scores.requires_grad_()
     return batch
 
@@ -136,7 +140,9 @@ def milliseconds(call: Callable[[], Tensor], repeats: int) -> float:
 
 
 def gradient_row(job: Callable[..., Tensor], batch: Batch, repeats: int) -> dict[str, str]:
-    times = {name: milliseconds(partial(call, batch), repeats) for name, call in methods(job).items()}
+    times = {
+        name: milliseconds(partial(call, batch), repeats) for name, call in methods(job).items()
+    }
     return {name: f"{value:.3f}" for name, value in times.items()} | {
         "slogdet over ours": f"{times['slogdet'] / times['ours']:.1f}",
         "difference from the CPU": f"{(job(batch) - through_cpu(job, batch)).abs().max():.0e}",
@@ -144,7 +150,9 @@ def gradient_row(job: Callable[..., Tensor], batch: Batch, repeats: int) -> dict
 
 
 def decoding_row(labels: int, batch: Batch, repeats: int) -> dict[str, str]:
-    return {name: f"{milliseconds(call, repeats):.3f}" for name, call in decoders(batch, labels).items()}
+    return {
+        name: f"{milliseconds(call, repeats):.3f}" for name, call in decoders(batch, labels).items()
+    }
 
 
 def table(title: str, rows: Iterator[tuple[str, dict[str, str]]]) -> None:
@@ -168,7 +176,9 @@ def report(options: argparse.Namespace, device: str) -> None:
 def main() -> None:
     sizes = ["32x20", "32x40", "256x20", "256x40", "256x64", "256x128", "4096x20"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", default=["bucketed", "shuffled", *sizes], help=workload.__doc__)
+    parser.add_argument(
+        "workloads", nargs="*", default=["bucketed", "shuffled", *sizes], help=workload.__doc__
+    )
     parser.add_argument("--scores", help=FILE_FORMAT)
     parser.add_argument("--labels", type=int, default=40)
     parser.add_argument("--repeats", type=int, default=20)

@@ -94,7 +94,14 @@ def main():
         with compiling(architecture) as kernels:
             run_on_gpu(request, [torch.empty(width + 1, width + 1, device="meta")] * (1 + order))
         for numbers, kernel in zip(("plain", "wide"), kernels[1:]):
-            cells = f"sm_{architecture}", width, order, numbers, kernel.registers, kernel.spilled_bytes
+            cells = (
+                f"sm_{architecture}",
+                width,
+                order,
+                numbers,
+                kernel.registers,
+                kernel.spilled_bytes,
+            )
             print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 

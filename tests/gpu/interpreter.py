@@ -36,7 +36,8 @@ def start_interpreter():
     # It gives a comparison of scalars the type of its operands, and then cannot use that as a mask.
     splat = builder.create_splat
     builder.create_splat = lambda shape, scalar: splat(
-        shape, interpreter.TensorHandle(scalar.data, tl.int1) if scalar.data.dtype == bool else scalar
+        shape,
+        interpreter.TensorHandle(scalar.data, tl.int1) if scalar.data.dtype == bool else scalar,
     )
     forbid_races(builder)
     poison_new_memory()

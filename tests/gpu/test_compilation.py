@@ -34,7 +34,9 @@ def test_the_loss_takes_five_launches_and_one_barrier_a_step(uninterpreted, labe
     heads, lengths, weights = torch.zeros(2, 65).long(), torch.tensor([64, 9]), torch.ones(2)
 
     def step():
-        trees = (LabeledTrees if labels else DirectedTrees)(scores, single_root=True, lengths=lengths)
+        trees = (LabeledTrees if labels else DirectedTrees)(
+            scores, single_root=True, lengths=lengths
+        )
         torch.autograd.grad(trees.log_prob((heads, heads) if labels else heads), scores, weights)
 
     kernels, operators = launches_of(step, 90)

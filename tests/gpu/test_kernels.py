@@ -35,7 +35,7 @@ def test_results_and_gradients_match_enumeration(gpu, method, names, single_root
     assert_like_twins(
         lambda scores, lengths: family(scores, single_root=single_root, lengths=lengths),
         lambda scores: Twin(scores, single_root),
-        lambda trees, f: METHODS[method](trees, f, chain(f, len(labels))),
+        lambda trees, f: METHODS[method](trees, f, chain(f, len(labels), names)),
         *(names, (4, 4, *labels), dtype, gpu),
     )
 
@@ -50,17 +50,22 @@ def test_a_small_marginal_and_the_gradient_of_its_log_are_right_to_their_size(gp
     np.testing.assert_allclose(marginals.numpy(force=True), twin.marginals().detach(), tolerance)
     # Through the whole array, so that the impossible arcs send back 0 / 0.
     found, expected = (
-        torch.autograd.grad(logs[2, 3], scores)[0] for logs in (marginals.log(), twin.log_marginals())
+        torch.autograd.grad(logs[2, 3], scores)[0]
+        for logs in (marginals.log(), twin.log_marginals())
     )
     assert_close(found, expected, tolerance)
 
 
 def test_log_probabilities_keep_the_masks_that_a_tree_could_do_without(gpu):
     mask, tree = -(2.0**100), [-1, 0, 1, 2]
-    trees = DirectedTrees(torch.tensor(hard_graph("needed masks", (4, 4), mask), device=gpu), single_root=True)
+    trees = DirectedTrees(
+        torch.tensor(hard_graph("needed masks", (4, 4), mask), device=gpu), single_root=True
+    )
     twin = Twin(torch.tensor(hard_graph("needed masks", (4, 4))), True)
     expected = twin.log_marginals()
-    assert_close(trees.log_marginals(), expected.where((expected > -200) | expected.isinf(), mask), 1e-12)
+    assert_close(
+        trees.log_marginals(), expected.where((expected > -200) | expected.isinf(), mask), 1e-12
+    )
     assert trees.log_prob(tree) == mask
 
 
@@ -87,7 +92,9 @@ def determinant(scores):
 def test_graphs_in_registers_match_a_determinant_to_second_order(gpu, rng, nodes, words):
     scores, f = torch.tensor(rng.normal(size=(2, nodes, nodes)))
     graph = (slice(words + 1),) * 2
-    covariance = DirectedTrees(scores.to(gpu), single_root=True, lengths=words).covariance(f.to(gpu))
+    covariance = DirectedTrees(scores.to(gpu), single_root=True, lengths=words).covariance(
+        f.to(gpu)
+    )
     expected = torch.autograd.functional.hvp(determinant, scores[graph], f[graph])[1]
     assert_close(covariance[graph], expected, 1e-11)
 
@@ -133,7 +140,10 @@ def test_batches_may_be_empty_and_graphs_may_have_no_words(gpu):
 def test_failures_stay_in_their_own_item(gpu, method, labels, no_tree, dead):
     scores = torch.zeros(7, 3, 3, *labels)
     scores[1, 1, 2], scores[2, 0, 1], scores[3, 1:] = np.nan, np.inf, -np.inf
-    lengths, family = torch.tensor([2, 2, 2, 2, -1, 3, 2**40]), LabeledTrees if labels else DirectedTrees
+    lengths, family = (
+        torch.tensor([2, 2, 2, 2, -1, 3, 2**40]),
+        LabeledTrees if labels else DirectedTrees,
+    )
     trees = family(scores.requires_grad_().to(gpu), single_root=True, lengths=lengths.to(gpu))
     result = METHODS[method](trees, None, chain(scores, len(labels))).cpu()
     (gradient,) = torch.autograd.grad(result, scores, torch.ones_like(result))
@@ -176,7 +186,9 @@ def test_a_malformed_tree_reaches_the_gradient_as_nan(gpu):
     scores, lengths = padded([np.zeros((3, 3, 2))] * 6, 4)
     heads = [[0, 1], [0, -100], [0, 3], [0, -1], [0, 1], [0, 1]]
     labels = [[0, 1], [0, 1], [0, 1], [0, -1], [0, 2], [-1, -1]]
-    tree = tuple(torch.tensor([[9, *row, 9] for row in part], device=gpu) for part in (heads, labels))
+    tree = tuple(
+        torch.tensor([[9, *row, 9] for row in part], device=gpu) for part in (heads, labels)
+    )
     leaf = torch.tensor(scores, device=gpu, requires_grad=True)
     value = LabeledTrees(leaf, single_root=True, lengths=lengths).score(tree)
     (gradient,) = torch.autograd.grad(value.sum(), leaf)

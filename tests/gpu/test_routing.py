@@ -1,15 +1,16 @@
-"""Which calls go to the GPU kernels, what happens if those do not work, and what a compiler sees."""
+"""Which calls go to the GPU kernels, what happens if those fail, and what a compiler sees."""
 
 import functools
 import subprocess
 import sys
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from gpu.twin import Twin, assert_close, hard_graph
 from libraries import require
 
-from spanning_tree import DirectedTrees, LabeledTrees, ProjectiveTrees, UndirectedTrees
+from spanning_tree import DirectedTrees, LabeledTrees, ProjectiveTrees, SparseTrees, UndirectedTrees
 from spanning_tree.kernels.gpu import MOST_WORDS
 
 torch = require("torch")
@@ -60,7 +61,9 @@ def test_wrong_kernels_give_way_to_the_cpu_with_one_warning(interpreted, copies,
     assert (len(caught), len(asked), len(copies)) == (1, 1, 2)
 
 
-def test_kernels_that_cannot_be_built_give_way_with_one_warning(triton, as_cuda, monkeypatch, tmp_path):
+def test_kernels_that_cannot_be_built_give_way_with_one_warning(
+    triton, as_cuda, monkeypatch, tmp_path
+):
     def build_the_driver(*_, **__):
         """As Triton's first launch does, here on a machine with no C compiler."""
         triton.runtime.build.compile_module_from_src("int main;", "driver")
@@ -128,6 +131,23 @@ def test_which_machines_suit_the_kernels(monkeypatch, capability, version, obsta
     assert obstacle in str(cuda._obstacle(torch.device("cuda")))
 
 
+def test_calls_with_no_kernel_go_through_the_host(as_cuda, copies):
+    edges, weights = [[0, 1], [1, 2], [2, 0]], np.array([2.0, 1, 1])
+    scores = torch.tensor(np.log(weights), requires_grad=True)
+    triangle = SparseTrees(edges, scores, directed=False)
+    assert_close(torch.autograd.grad(triangle.log_partition(), scores)[0], [0.8, 0.6, 0.6], 1e-12)
+    assert 0 in triangle.argmax()
+    assert_close(
+        UndirectedTrees(torch.zeros(3, 3).double()).log_marginals()[0, 1].exp(), 2 / 3, 1e-12
+    )
+    assert [request.operation for request, _ in copies] == [
+        "log_partition",
+        "best_tree",
+        "log_edges",
+    ]
+    assert not cuda._verdicts
+
+
 def test_the_pytorch_backend_loads_without_triton():
     program = "import sys, spanning_tree.backends.torch; sys.exit('triton' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
@@ -148,7 +168,9 @@ def training_step(scores, family):
     heads[:, 2:].fill_(1)
     tree = (heads, torch.zeros_like(heads)) if scores.ndim == 4 else heads
     values = trees.log_partition() + trees.score(tree) - trees.log_prob(tree) + trees.entropy()
-    per_part = trees.marginals() * trees.covariance(scores) + trees.log_marginals().exp()
+    per_part = trees.marginals() * trees.covariance(scores)
+    if not isinstance(trees, UndirectedTrees):  # Whose log-marginals have no kernel.
+        per_part = per_part + trees.log_marginals().exp()
     loss = (values + trees.expectation(scores) + trees.log_count()).sum() + per_part.sum()
     return torch.autograd.grad(loss, scores)[0]
 
@@ -181,6 +203,7 @@ def test_only_calls_through_the_host_end_a_cuda_graph(traced_as_cuda):
     assert traced_tags(lambda s: directed(s).mbr(), (5, 5)) == [False, True]
     assert traced_tags(second_derivative, (5, 5))[::-1][:1] == [True]
     assert traced_tags(lambda s: ProjectiveTrees(s, single_root=True).marginals(), (5, 5)) == [True]
+    assert traced_tags(lambda s: UndirectedTrees(s + s.mT).log_marginals(), (5, 5)) == [True]
     for words, is_unsafe in ((MOST_WORDS, False), (MOST_WORDS + 1, True)):
         assert traced_tags(lambda s: directed(s).marginals(), (words + 1,) * 2) == [is_unsafe]
 

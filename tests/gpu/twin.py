@@ -84,9 +84,11 @@ def hard_graph(name, shape, mask=TAME_MASK):
             scores[:, 2] += 2**15
             scores[0] -= 8
         case "cycle":  # Word 3 is rarely a child of 2, though that is its best arc.
-            scores[[2, 3], [3, 2]] += 25, 50
+            scores[2, 3] += 25
+            scores[3, 2] += 50
         case "wide cycle":
-            scores[[2, 3], [3, 2]] += 900, 2000
+            scores[2, 3] += 900
+            scores[3, 2] += 2000
         case "known head":  # Which makes 3 -> 2 impossible.
             scores[np.arange(len(scores)) != 2, 3] = -np.inf
         case "needed masks":
@@ -109,14 +111,18 @@ def padded(graphs, nodes):
     return batch, np.array([len(graph) - 1 for graph in graphs])
 
 
-def chain(scores, labeled):
-    """The tree in which each node heads the next, by label 0."""
+def chain(scores, labeled, names=()):
+    """The tree in which each node heads the next, by label 0, or else one with the fewest masks."""
     heads = np.arange(-1, scores.shape[-2 - labeled] - 1)
-    return (heads, 0 * heads) if labeled else heads
+    if "needed masks" in names:
+        heads[3] = 1
+    return (heads, heads.clip(max=0)) if labeled else heads
 
 
 def assert_close(found, expected, tolerance, name=""):
-    found, expected = (a.numpy(force=True) if hasattr(a, "detach") else a for a in (found, expected))
+    found, expected = (
+        a.numpy(force=True) if hasattr(a, "detach") else a for a in (found, expected)
+    )
     np.testing.assert_allclose(found, expected, tolerance, tolerance, err_msg=name)
 
 

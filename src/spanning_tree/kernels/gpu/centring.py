@@ -68,7 +68,7 @@ def find_offsets(record: Record, single_root: tl.tensor, width: tl.constexpr) ->
 @triton.jit
 def _masks_and_rest(score: Log, mask: tl.tensor) -> tl.tuple:
     count = tl.where(mask > 0, nearest_whole(score[0] / mask), 0.0)
-    return count, (score[0] - count * mask) + score[1]
+    return count, exact_sum(score[0] - count * mask, score[1])
 
 
 @triton.jit
@@ -76,8 +76,9 @@ def _rescaled(
     score: Log, mask: tl.tensor, new_mask: tl.tensor, factor: tl.tensor, tame: tl.tensor
 ) -> Log:
     count, rest = _masks_and_rest(score, mask)
-    near = tl.minimum(tl.maximum(rest, -tame), tame)
-    return exact_sum(count * new_mask + (rest - near) * factor, near)
+    near = tl.minimum(tl.maximum(rest[0], -tame), tame)
+    high, low = exact_sum(count * new_mask + (rest[0] - near) * factor, near)
+    return high, low + tl.where(near == rest[0], rest[1], 0.0)
 
 
 @triton.jit
@@ -124,7 +125,7 @@ def _mask_and_tame(record: Record, sheet: Sheet, centring: Centring, gap: tl.ten
         for top in range(0, sheet.words, sheet.rows.shape[0]):
             head, word = arcs_of(sheet, top + sheet.rows)
             score = centred_top(record, centring, head, word)
-            size, rest = -score[0], tl.abs(_masks_and_rest(score, mask)[1])
+            size, rest = -score[0], tl.abs(_masks_and_rest(score, mask)[1][0])
             is_masked = size * (_MOST_MASKS_ON_A_PART + 0.5) >= most
             figure = tl.where(stage == 1, tl.where(is_masked, -size, -INFINITY), rest)
             extreme = tl.maximum(extreme, tl.where(size <= 1.5 * gap, figure, -INFINITY))
@@ -137,7 +138,8 @@ def _mask_and_tame(record: Record, sheet: Sheet, centring: Centring, gap: tl.ten
 def narrowed(sheet: Sheet, record: Record, centring: Centring, gap: tl.tensor) -> Centring:
     """The centring for scores whose log Z is a wide `gap` below 0."""
     mask, tame = _mask_and_tame(record, sheet, centring, gap)
-    room = _mask_room(record.words.to(tl.float64), tame * NATS_PER_UNIT) * NAT
+    # A whole number of nats, so that its multiples are exact.
+    room = tl.ceil(_mask_room(record.words.to(tl.float64), tame * NATS_PER_UNIT)) * NAT
     is_masked = (room < mask) & (gap / mask * room <= WIDEST_GAP)
     shrinking = tl.where(gap > WIDEST_GAP, WIDEST_GAP / 10 / gap, 1.0)
     return Centring(

@@ -22,5 +22,7 @@ def kernel(function: Callable[..., None]) -> Any:
 
 
 def shared_with_cpu(function: Callable[..., Any]) -> Any:
-    """A function of plain arithmetic, for kernels. Triton wants its language among the globals."""
-    return triton.jit(types.FunctionType(function.__code__, {"__name__": __name__, "tl": tl}))
+    """A function of plain arithmetic, for kernels."""
+    # Triton wants its language among the globals, and takes only its own types as annotations.
+    names = {"__name__": __name__, "tl": tl, "Any": tl.tensor}
+    return triton.jit(types.FunctionType(function.__code__, names))

@@ -15,10 +15,8 @@ from ..cpu.programs import run_on_cpu
 from ..operations import Request
 
 Array = np.ndarray[Any, Any]
-_TOLERANCE = {
-    "float32": 1e-3,
-    "float64": 1e-8,
-}  # Far from rounding, so that there is no false alarm.
+# Far from rounding, so that there is no false alarm.
+_TOLERANCE = {"float32": 1e-3, "float64": 1e-8}
 _LABELS, _MASK = 3, -1e9
 
 
