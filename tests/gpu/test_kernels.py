@@ -69,6 +69,17 @@ def test_log_probabilities_keep_the_masks_that_a_tree_could_do_without(gpu):
     assert trees.log_prob(tree) == mask
 
 
+def test_the_gradient_of_a_log_marginal_that_needs_a_mask_is_that_of_a_tame_mask(gpu):
+    huge, tame = (
+        torch.tensor([[0, 0, 0, 0], [0, 0, m, m], [0, 0, 0, 200], [0, 0, 0, 0]], dtype=float)
+        for m in (-1e30, -3000)
+    )
+    found = DirectedTrees(huge.requires_grad_().to(gpu), single_root=True).log_marginals()[0, 1]
+    expected = Twin(tame.requires_grad_(), True).log_marginals()[0, 1]
+    assert found == -1e30  # As the root's only child, word 1 has to head another.
+    assert_close(*torch.autograd.grad((found, expected), (huge, tame)), 1e-10)
+
+
 def test_an_offset_on_what_is_averaged_or_on_a_single_root_costs_nothing(gpu, rng):
     scores, f = (torch.tensor(hard_graph(name, (4, 4))) for name in ("tame", "other"))
     moved = scores + torch.tensor([-(2.0**40), 0, 0, 0])[:, None]

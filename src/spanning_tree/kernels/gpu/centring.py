@@ -22,6 +22,7 @@ from .sheet import Sheet, arcs_of, largest
 
 WIDE_GAP = tl.constexpr(ranges.WIDE_GAP * NAT.value)
 WIDEST_GAP = tl.constexpr(ranges.WIDEST_GAP * NAT.value)
+_ANY_GAP = tl.constexpr(1e305)  # In large units, this exceeds every finite score.
 _MOST_MASKS_ON_A_PART = tl.constexpr(ranges.MOST_MASKS_ON_A_PART)
 _mask_room = shared_with_cpu(ranges.mask_room)
 
@@ -135,11 +136,32 @@ def _mask_and_tame(record: Record, sheet: Sheet, centring: Centring, gap: tl.ten
 
 
 @triton.jit
+def _room(record: Record, tame: tl.tensor) -> tl.tensor:
+    """A whole number of nats, so that its multiples are exact."""
+    return tl.ceil(_mask_room(record.words.to(tl.float64), tame * NATS_PER_UNIT)) * NAT
+
+
+@triton.jit
+def with_any_mask_narrowed(sheet: Sheet, record: Record, centring: Centring) -> Centring:
+    """The centring that narrows a mask too large to add exactly, even if likely trees avoid it."""
+    mask, tame = _mask_and_tame(record, sheet, centring, tl.full((), _ANY_GAP, tl.float64))
+    room, most_masks = _room(record, tame), record.words * _MOST_MASKS_ON_A_PART
+    is_masked = (room * most_masks <= WIDEST_GAP) & (mask * most_masks > WIDEST_GAP)
+    return Centring(
+        centring.root_high,
+        centring.root_low,
+        tl.where(is_masked, mask, 0.0),
+        tl.where(is_masked, room, 0.0),
+        tl.where(is_masked, room / mask, 1.0),
+        tame,
+    )
+
+
+@triton.jit
 def narrowed(sheet: Sheet, record: Record, centring: Centring, gap: tl.tensor) -> Centring:
     """The centring for scores whose log Z is a wide `gap` below 0."""
     mask, tame = _mask_and_tame(record, sheet, centring, gap)
-    # A whole number of nats, so that its multiples are exact.
-    room = tl.ceil(_mask_room(record.words.to(tl.float64), tame * NATS_PER_UNIT)) * NAT
+    room = _room(record, tame)
     is_masked = (room < mask) & (gap / mask * room <= WIDEST_GAP)
     shrinking = tl.where(gap > WIDEST_GAP, WIDEST_GAP / 10 / gap, 1.0)
     return Centring(

@@ -17,7 +17,7 @@ import triton.language as tl
 
 from .. import ranges
 from . import centring as centrings
-from .centring import WIDE_GAP, WIDEST_GAP, Centring, find_offsets, narrowed
+from .centring import WIDE_GAP, WIDEST_GAP, Centring, find_offsets, narrowed, with_any_mask_narrowed
 from .compilation import kernel
 from .halving import halve, undo
 from .marginals import (
@@ -150,7 +150,12 @@ def _solve_wide(
         log_z = log_partition(sheet)
         value = tl.where(turn == 0, (value + log_z[0]) + log_z[1], value)
         _report(record, job, centring, survey, log_z, value)
-        if (turn == 0) & (value > -INFINITY) & (-log_z[0] > harmless_gap):
+        may_narrow = (turn == 0) & (value > -INFINITY)
+        if reverses:  # noqa: SIM102 (Only the first is known to the compiler.)
+            # The gradient of a log-marginal is over the trees with that arc, whatever their masks.
+            if may_narrow & (job.goal == WANTS_LOGS):
+                centring = apart(with_any_mask_narrowed, sheet, (record, centring))
+        if may_narrow & (centring.shrinking == 1) & (-log_z[0] > harmless_gap):
             centring = apart(narrowed, sheet, (record, centring, -log_z[0]))
         turn += 1
         tl.debug_barrier()
