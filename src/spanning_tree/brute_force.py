@@ -1,4 +1,8 @@
-"""The distribution of `matrix_tree_theorem` by enumeration. It shares no code with the kernels."""
+"""The distribution of `matrix_tree_theorem` by enumeration. It shares no code with the kernels.
+
+>>> round(float(np.exp(brute_force(np.zeros((3, 3)), np.zeros(3)).lnz)))
+9
+"""
 
 from __future__ import annotations
 

@@ -15,6 +15,12 @@ class NoTreeError(ValueError):
     """A tree was asked of a graph that has none.
 
     `item` is the graph's index in the batch, and `nodes` lists the nodes at fault.
+
+    >>> try:
+    ...     SparseTrees([[0, 1]], [0], directed=True, root=0, num_nodes=3).argmax()
+    ... except NoTreeError as error:
+    ...     print(error.nodes)
+    [2]
     """
 
     def __init__(self, message: str, item: tuple[int, ...] = (), nodes: Sequence[Any] = ()) -> None:

@@ -33,7 +33,13 @@ def on_host(array: Any) -> NDArray[Any]:
 
 
 def save(ax: Any, path: Path | str) -> None:
-    """Write the axes' figure, in the format that the file's extension names, and close it."""
+    """Write the axes' figure, in the format that the file's extension names, and close it.
+
+    >>> import tempfile
+    >>> from spanning_tree.plot import heatmap
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(heatmap(np.eye(3, k=1)), f"{folder}/chain.png")
+    """
     try:
         ax.figure.savefig(path, dpi=150)
     finally:

@@ -21,6 +21,10 @@ _LARGEST_SIDE = 18  # Inches.
 
 
 def require_drawable(trees: SparseTrees) -> None:
+    """Raise if a graph is too large to draw.
+
+    >>> require_drawable(SparseTrees([[0, 1]], [0], directed=False))
+    """
     if len(trees.nodes) > MOST_NODES or len(trees.edges) > MOST_EDGES:
         raise ValueError(
             f"A picture holds at most {MOST_NODES} nodes and {MOST_EDGES} edges, but this graph "
@@ -38,6 +42,9 @@ def graph(
     """A graph whose edges are as dark and thick as they are probable, with `tree` picked out.
 
     `positions` gives each node's (x, y) by name.
+
+    >>> triangle = SparseTrees([[0, 1], [1, 2], [2, 0]], [2, 1, 0], directed=False)
+    >>> ax = graph(triangle, tree=triangle.argmax())
     """
     require_drawable(trees)
     edges, marginals, chosen = on_host(trees.edges), _marginals(trees), _chosen(trees, tree)

@@ -36,6 +36,8 @@ def arcs(
     """An arc diagram, in which arcs of probability above `threshold` are shaded by it.
 
     `words` leaves out the root. Arcs that are in doubt are marked with their probability.
+
+    >>> ax = arcs(DirectedTrees(np.zeros((3, 3)), single_root=True).marginals(), ["Birds", "sing"])
     """
     matrix, labels = _sentence(marginals, words)
     widths = np.array([max(len(label), 4) + 2.0 for label in labels])
@@ -71,7 +73,10 @@ def arcs(
 
 
 def heatmap(marginals: Any, words: Sequence[str] | None = None, *, ax: Any = None) -> Any:
-    """The marginals as a grid, with a row for each head and a column for each dependent."""
+    """The marginals as a grid, with a row for each head and a column for each dependent.
+
+    >>> ax = heatmap(DirectedTrees(np.zeros((3, 3)), single_root=True).marginals())
+    """
     matrix, labels = _sentence(marginals, words)
     side = min(2.5 + 0.25 * len(labels), 40)
     ax = axes(ax, side + 1, side)
