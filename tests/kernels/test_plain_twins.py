@@ -1,5 +1,7 @@
 """The tuned recurrences against their plain twins, at sizes that cross lanes, panels and blocks."""
 
+from decimal import Decimal
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -34,13 +36,13 @@ def test_the_chart(nodes, rng):
     assert_allclose(ProjectiveTrees(scores, single_root=False).log_partition(), expected, 1e-12)
 
 
-@pytest.mark.skipif(np.finfo(np.longdouble).maxexp < 2**14, reason="needs long exponents")
 @pytest.mark.parametrize("sigma", [20, 60, 150])
 def test_the_chart_where_it_is_rescaled(sigma, rng):
     scores = sigma * rng.normal(size=(6, 61, 61))
     scores[:, :, 10:30] *= 3
     scores = (scores - scores.max(axis=1, keepdims=True)).astype(np.float32)
-    expected = np.log([plain.projective_weight(np.exp(s.astype(np.longdouble))) for s in scores])
+    weights = np.frompyfunc(lambda score: Decimal(float(score)).exp(), 1, 1)(scores)
+    expected = [float(plain.projective_weight(each).ln()) for each in weights]
     trees = ProjectiveTrees(scores, single_root=False)
-    assert_allclose(trees.log_partition(), expected.astype(float), 1e-6)
+    assert_allclose(trees.log_partition(), expected, 1e-6)
     assert_allclose(trees.marginals().sum(axis=1)[:, 1:], 1, 1e-5)
