@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from families import FAMILIES, Family
-from libraries import to_numpy
+from libraries import require, to_numpy
 from oracles import fits
 
 from spanning_tree import DirectedTrees, ProjectiveTrees, SparseTrees, UndirectedTrees, to_adjacency
@@ -317,3 +317,54 @@ def test_the_gradient_of_a_masked_undirected_edges_log_marginal(mask, dtype, lib
     found = library.gradient(lambda s: family.trees(s).log_marginals()[2, 1], family.valid(scores))
     expected = twin.by_arc(given / given.sum() - twin.probs) / 2
     np.testing.assert_allclose(found, expected, atol=1e-5 if dtype == np.float32 else 1e-11)
+
+
+@each_dtype
+@each_family
+@pytest.mark.parametrize("mask", MASKS)
+def test_the_gradient_of_a_log_marginal_that_needs_a_mask(mask, family, dtype, rng):
+    torch = require("torch")
+    for _ in range(4):
+        tame = family.valid(rng.normal(size=family.shape(4))).astype(dtype)
+        is_masked = family.valid(rng.normal(size=tame.shape)) < -0.3
+        cotangent = np.where(np.isfinite(family.trees(tame).log_marginals()), tame, 0)
+        results = []
+        for value in (mask, -300):
+            leaf = torch.tensor(np.where(is_masked, dtype(value), tame), requires_grad=True)
+            family.trees(leaf).log_marginals().backward(torch.tensor(cotangent))
+            results.append(leaf.grad)
+        np.testing.assert_allclose(*results, atol=1e-4 if dtype == np.float32 else 1e-10)
+
+
+def test_the_gradient_of_a_root_arc_that_needs_a_mask(library):
+    scores = np.array([[0, 0, 0, 0], [0, 0, -1e30, -1e30], [0, 0, 0, 2], [0, 0, 0, 0]])
+    found = library.gradient(lambda s: Family(True).trees(s).log_marginals()[0, 1], scores)
+    np.testing.assert_allclose(found[1, 2:], [1 / (1 + np.exp(-2)), 1 / (1 + np.exp(2))])
+
+
+@each_family
+def test_renyi_entropy_when_the_best_tree_crosses_a_wide_gap(family, rng):
+    for words in [2, 3] * 30:
+        scores = family.valid(np.round(1e4 * rng.normal(size=family.shape(words))))
+        expected = 2 * np.logaddexp.reduce(family.enumerated(scores).log_probs / 2)
+        assert family.trees(scores).renyi_entropy(0.5) == pytest.approx(expected, abs=1e-9)
+    scores = [[0, -5308, -2972], [0, 0, 10182], [0, 15194, 0]]
+    assert DirectedTrees(scores, single_root=False).renyi_entropy(0.5) == pytest.approx(0)
+
+
+def test_the_gradient_of_entropy_beside_the_least_score(library):
+    scores = np.array(
+        [[0, -300, -300, -19], [0, 0, -29, 65], [0, -300, 0, 27], [0, -300, -20, 0.0]]
+    )
+    twin, least = Family(False).enumerated(scores), np.finfo(float).min
+    masked = np.where(scores == -300, least, scores)
+    found = library.gradient(lambda s: Family(False).trees(s).entropy(), masked)
+    np.testing.assert_allclose(found, -twin.covariance(twin.log_probs), atol=1e-10)
+
+
+def test_the_gradient_of_a_float32_mean_near_the_greatest_float(library, rng):
+    scores, f = rng.normal(size=(4, 4)).astype(np.float32), np.zeros((4, 4), np.float32)
+    f[1, 2] = f[2, 1] = f[0, 2] = 1
+    twin, huge = Family(True).enumerated(scores), library.array(3e38 * f)
+    found = library.gradient(lambda s: Family(True).trees(s).expectation(huge), scores)
+    np.testing.assert_allclose(found / 3e38, twin.covariance(twin.sums(f)), atol=1e-5)

@@ -51,7 +51,7 @@ def test_costs_give_the_minimum_forest(rng):
     matrix, least = nx.to_scipy_sparse_array(graph), nx.minimum_spanning_tree(graph)
     trees = SparseTrees.from_networkx(graph, cost="weight", forest=True)
     assert nx.utils.graphs_equal(trees.to_networkx(trees.argmax()), least)
-    for stored in (matrix, require("scipy.sparse.csgraph").minimum_spanning_tree(matrix)):
+    for stored in (matrix, require("scipy.sparse.csgraph").minimum_spanning_tree(matrix.toarray())):
         trees = SparseTrees.from_scipy(stored, directed=False, entries="cost", forest=True)
         assert -trees.score(trees.argmax()) == pytest.approx(least.size("weight"))
 

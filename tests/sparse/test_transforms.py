@@ -54,9 +54,8 @@ def test_jit_vmap_and_passing_a_distribution(forest, rng):
 
 def test_torch_compile_takes_each_graph_that_it_is_given(rng):
     torch = require("torch")
-    compiled = torch.compile(
-        lambda trees, s: trees.with_scores(s).log_partition(), backend="aot_eager", fullgraph=True
-    )
+    options = {"backend": "aot_eager", "fullgraph": torch.__version__ >= "2.13"}
+    compiled = torch.compile(lambda trees, s: trees.with_scores(s).log_partition(), **options)
     for edges in (EDGES[:6], EDGES[[0, 0, 1, 3, 3, 5]], EDGES[:6]):
         trees = SparseTrees(torch.tensor(edges), rng.normal(size=6), directed=False)
         leaf = torch.tensor(trees.scores, requires_grad=True)

@@ -44,7 +44,7 @@ class DenseTrees(TreeDistribution[ArrayT, TreeT]):
             raise ValueError(f"scores has shape {tuple(shape)}, but must have shape {self._SHAPE}.")
         backend.register(type(self))
         if lengths is not None:
-            most = shape[-axes] - (self._UNIT == "words")
+            most = shape[-axes] - int(self._UNIT == "words")
             self._lengths = lengths = arguments.checked_lengths(
                 backend, lengths, scores, most, self._UNIT
             )
@@ -90,7 +90,8 @@ class DenseTrees(TreeDistribution[ArrayT, TreeT]):
         """
         if self._lengths is not None:
             return self._lengths
-        device, most = self._backend.device_of(self._scores), self._nodes - (self._UNIT == "words")
+        device = self._backend.device_of(self._scores)
+        most = self._nodes - int(self._UNIT == "words")
         return self._backend.xp.full(self.batch_shape, most, device=device)
 
     @property
@@ -240,9 +241,8 @@ class DenseTrees(TreeDistribution[ArrayT, TreeT]):
         conditioned = trees._with_scores(
             trees._marked(trees._scores, ~self._agreeing(parts), -math.inf)
         )
-        return conditioned._spoiled(
-            xp.any(wrong[0] | wrong[-1], axis=-1)
-        )  # Where it could not raise.
+        is_wrong = xp.any(wrong[0] | wrong[-1], axis=-1)  # Only where that could not raise.
+        return conditioned._spoiled(is_wrong)
 
     def log_prob(self, tree: Any, *, partial: bool = False) -> ArrayT:
         """The log-probability of a tree: never positive, and -inf outside the support.

@@ -73,8 +73,6 @@ class LabeledTrees(DenseTrees[ArrayT, LabeledTree[ArrayT]]):
         return LabeledTree(*parts)
 
     def _agreeing(self, tree: Parts) -> Array:
-        labels, label = (
-            tree[1][..., None, :, None],
-            node_numbers(self._backend, self._scores.shape[-1], tree[1]),
-        )
+        labels = tree[1][..., None, :, None]
+        label = node_numbers(self._backend, self._scores.shape[-1], tree[1])
         return super()._agreeing(tree) & ((labels == label) | (labels == -1))

@@ -30,6 +30,7 @@ ABSOLUTE = Floor(1e-10, 1e-20)  # For log Z and its gradient.
 AVERAGED = Floor(1e-30, 1e-30)  # For means of scores. It also keeps wide gaps out of float32.
 RELATIVE = Floor(1e-30, 1e-280)  # For marginals.
 LOG_ERROR = {"float32": 1e-6, "float64": 1e-12}  # What underflow may add to a log-marginal.
+MOST_SCALE = {"float32": 1e30, "float64": 1e300}  # Seeds are divided by no more than this.
 
 # Rounding builds up along chains of likely arcs, so sums that should be 1 are checked too.
 DRIFT = {"float32": 4e-6, "float64": 1e-9}

@@ -16,9 +16,7 @@ class Role(NamedTuple):
 
 SCORES = Role("scores")
 LENGTHS = Role("lengths", element="index")
-GRAPH = Role(
-    "graph", element="index", is_shared=True
-)  # A sparse graph's edges, by component and by node.
+GRAPH = Role("graph", element="index", is_shared=True)  # A sparse graph's edges, sorted.
 PLAN = Role("plan", element="index", is_shared=True)  # The order and shape of its elimination.
 GIVEN_TREE = Role("given tree", element="index")  # One for each graph, or an axis of them.
 GIVEN_LABELS = Role("given labels", element="index")
@@ -30,9 +28,7 @@ DIRECTIONS = tuple(Role(f"direction {i}") for i in range(6))
 
 VALUE = Role("value", "values")
 PER_PART, VARIANCE = Role("per part", "parts"), Role("variance", "parts")
-SUMMARY = Role(
-    "summary", "summary"
-)  # The centred log Z in two floats, and the gap that it crosses.
+SUMMARY = Role("summary", "summary")  # The centred log Z in two floats, and the gap it crosses.
 BEST_TREE, BEST_LABELS = Role("tree", "tree", "index"), Role("labels", "tree", "index")
 TREES, LABELS = Role("tree", "trees", "index"), Role("labels", "trees", "index")
 KEYS = Role("keys", "keys")  # The log of the time at which each distinct sample came.

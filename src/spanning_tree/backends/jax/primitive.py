@@ -85,9 +85,8 @@ def _jvp(arrays: Any, tangents: Any, *, request: Request) -> Any:
     ):
         # The gradient comes with the value, so reverse mode has only to scale it.
         results = _bind(request._replace(form="value and gradient"), arrays)
-        products = results[-1] * jnp.where(
-            results[-1] == 0, 0, moved[0]
-        )  # Dead slots may hold NaN.
+        # Dead slots may hold NaN.
+        products = results[-1] * jnp.where(results[-1] == 0, 0, moved[0])
         first = products.sum(tuple(range(-request.own_axes, 0))).reshape(results[0].shape)
         terms = [first, *_along(request, arrays, {i: move for i, move in moved.items() if i})]
     else:

@@ -74,7 +74,7 @@ class _Torch(Backend):
         return traced_call(*request, *arrays)
 
     def shared(self, holder: Any, name: str) -> Array:
-        if torch.compiler.is_compiling():
+        if torch.compiler.is_compiling() and name not in holder.__dict__:
             from .compiled import computed_beforehand
 
             computed_beforehand(holder, name)

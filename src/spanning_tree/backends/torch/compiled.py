@@ -18,7 +18,8 @@ def traced_call(*arguments: Any) -> Sequence[torch.Tensor]:
     return differentiable_call(*unpacked(arguments))
 
 
-@torch.compiler.assume_constant_result
+# Older releases cannot hand an object to untraced code without breaking the graph.
+@(torch.compiler.assume_constant_result if torch.__version__ >= "2.13" else torch.compiler.disable)
 def computed_beforehand(holder: Any, name: str) -> bool:
     """Fill a cache by running untraced code, so that the tracer only has to read it."""
     return getattr(holder, name) is not None

@@ -140,12 +140,8 @@ class _Eager(Function):
     @staticmethod
     def backward(ctx: Any, *weights: Tensor) -> Any:
         # The first backward pass uses the gradient up, and so spares a large array.
-        arrays, needed, gradient, ctx.gradient = (
-            ctx.saved_tensors,
-            ctx.needs_input_grad[1:],
-            ctx.gradient,
-            None,
-        )
+        arrays, needed = ctx.saved_tensors, ctx.needs_input_grad[1:]
+        gradient, ctx.gradient = ctx.gradient, None
         if gradient is None or torch.is_grad_enabled() or not _has_memory(weights[0]):
             return None, *_gradients(ctx.request, arrays, needed, weights)
         rest = [None] * len(arrays)

@@ -114,6 +114,16 @@ class Centring(Staged):
         arguments = log_ratio, offsets.narrow_mask, offsets.mask, 1 / offsets.shrinking, tame
         return choose(offsets.shrinking == 1, lambda: log_ratio, lambda: _rescaled(*arguments))
 
+    def tempered(self, scores: Precise, factor: Vector, new_mask: Vector) -> Vector:
+        """Centred scores times a factor, with their masks replaced."""
+        offsets, (count, rest) = self.offsets, self.split(scores)
+        # A score that is too low to matter need not be near a whole number of masks.
+        near = where(
+            count != 0, minimum(maximum(rest.high, -offsets.tame), offsets.tame), rest.high
+        )
+        masks = count + where(count != 0, (rest.high - near) / offsets.mask, 0)
+        return masks * new_mask + (near + where(near == rest.high, rest.low, 0)) * factor
+
     def masks_in_best_tree(self) -> Vector:
         """As a negative number, like the counts of `split`."""
         offsets = self.offsets
@@ -207,37 +217,60 @@ def find_offsets(centring: Centring) -> Vector:
 
 
 @outlined
+def _mask_and_tame(centring: Centring, reach: Vector) -> tuple[Vector, Vector]:
+    """Read the scores within `reach` of 0 as whole masks and a rest, and give the size of each."""
+    # Three passes find the largest score that can matter, the mask, and the largest rest.
+    found = Variable((reach.zero(), reach.zero()))
+    for stage in span(3):
+        largest, mask = found.value
+        extreme = Variable(reach.filled(-math.inf))
+        for column in centring.parts.columns():
+            centred = centring.of(column, narrowed=False)
+            for chunk in column:
+                scores = centred(chunk)
+                size, rest = -scores.high, abs(_masks_and_rest(scores, mask)[1].high)
+                is_masked = size * (ranges.MOST_MASKS_ON_A_PART + 0.5) >= largest
+                figure = where(stage == 1, where(is_masked, -size, -math.inf), rest)
+                figure = where(size * SCORE_UNIT <= reach, figure, -math.inf)
+                extreme.value = maximum(folded(figure, maximum), extreme.value)
+        found.value = where(stage == 1, (largest, -extreme.value), (extreme.value, mask))
+    tame, mask = found.value
+    return mask, tame
+
+
+@outlined
 def narrow(centring: Centring, gap: Vector, wide_gap: float) -> Vector:
     """Decide how to narrow scores whose best tree is `gap` below 0, and say whether to at all."""
-    offsets, parts = centring.offsets, centring.parts
+    offsets, arcs = centring.offsets, centring.parts.arcs_in_tree.to("float64")
     offsets.gap = gap
     with when(gap > wide_gap * SCORE_UNIT):
-        # Three passes find the largest score that can matter, the mask, and the largest rest.
-        found = Variable((gap.zero(), gap.zero()))
-        for stage in span(3):
-            largest, mask = found.value
-            extreme = Variable(gap.filled(-math.inf))
-            for column in parts.columns():
-                centred = centring.of(column, narrowed=False)
-                for chunk in column:
-                    scores = centred(chunk)
-                    size, rest = -scores.high, abs(_masks_and_rest(scores, mask)[1].high)
-                    is_masked = size * (ranges.MOST_MASKS_ON_A_PART + 0.5) >= largest
-                    figure = where(stage == 1, where(is_masked, -size, -math.inf), rest)
-                    figure = where(size * SCORE_UNIT <= 1.5 * gap, figure, -math.inf)
-                    extreme.value = maximum(folded(figure, maximum), extreme.value)
-            found.value = where(stage == 1, (largest, -extreme.value), (extreme.value, mask))
-        tame, mask = found.value
-        _choose_narrowing(offsets, tame, mask, parts.arcs_in_tree.to("float64"))
+        mask, tame = _mask_and_tame(centring, 1.5 * gap)
+        _choose_narrowing(offsets, tame, mask, arcs)
     return offsets.shrinking != 1
+
+
+def narrow_any_mask(centring: Centring) -> None:
+    """Narrow a mask that is too large to add exactly, even if the best tree avoids it."""
+    offsets, arcs = centring.offsets, centring.parts.arcs_in_tree.to("float64")
+    mask, tame = _mask_and_tame(
+        centring, offsets.gap.filled(-ranges.LOWEST["float64"] * SCORE_UNIT)
+    )
+    room = ranges.mask_room(arcs, tame).intrinsic("ceil")
+    widest = ranges.WIDEST_GAP / (arcs * ranges.MOST_MASKS_ON_A_PART)
+    with when((room <= widest) & (mask > widest)):
+        _set_mask(offsets, mask, room, tame)
+
+
+def _set_mask(offsets: Offsets, mask: Vector, room: Vector, tame: Vector) -> None:
+    offsets.mask, offsets.narrow_mask, offsets.shrinking = mask, room, room / mask
+    offsets.tame = tame
 
 
 def _choose_narrowing(offsets: Offsets, tame: Vector, mask: Vector, arcs: Vector) -> None:
     room = ranges.mask_room(arcs, tame).intrinsic("ceil")  # So that its multiples are exact.
     is_masked = (room < mask) & (offsets.gap / mask * room <= ranges.WIDEST_GAP * SCORE_UNIT)
     with when(is_masked):
-        offsets.mask, offsets.narrow_mask, offsets.shrinking = mask, room, room / mask
-        offsets.tame = tame
+        _set_mask(offsets, mask, room, tame)
     with when(~is_masked & (offsets.gap > ranges.WIDEST_GAP * SCORE_UNIT)):
         offsets.shrinking = ranges.WIDEST_GAP / 10 * SCORE_UNIT / offsets.gap
         offsets.tame = ranges.WIDE_GAP

@@ -39,9 +39,7 @@ class Notes(Record):
     log_z_low = Cell()
     exposure = Cell()
     scale = Cell()  # What the seeds were divided by.
-    extra_masks = (
-        Cell()
-    )  # The mean number of the other scores' masks, less that in their best tree.
+    extra_masks = Cell()  # The mean count of the other scores' masks, less that in their best tree.
     offsets = Cell(Offsets.SIZE)
     other_offsets = Cell(Offsets.SIZE)
 

@@ -71,9 +71,8 @@ def _add_block(
         first = strip * step
         inside = entries.before(first + (width - 1) * step, columns)
         top = 0 if lead is None else minimum(maximum(first - lead, 0), rows)
-        tall = (
-            (8,) if width == 1 and entries.graphs == 1 and heights[0] == 4 else ()
-        )  # To hide latency.
+        # A narrow tile has to be taller to hide the latency of its sums.
+        tall = (8,) if width == 1 and entries.graphs == 1 and heights[0] == 4 else ()
         for row, height in _cover(top, rows, (*tall, *heights)):
             tile = [[Variable(zero) for _ in range(width)] for _ in range(height)]
             starts, panel = [left.at(row + i, 0).entries for i in range(height)], right.at(0, first)

@@ -75,14 +75,10 @@ def write_sums(
             tl.program_id(1) == 0,
         )
     if per_part is not None:
-        tile, target = (
-            own_tile(head_tile, word_tile, label_tile),
-            per_part + item * nodes * columns * labels,
-        )
-        is_solved, factor = (
-            tl.load(record.notes + STATUS) == FOUND,
-            tl.where(is_sound, 1.0, float("nan")),
-        )
+        tile = own_tile(head_tile, word_tile, label_tile)
+        target = per_part + item * nodes * columns * labels
+        is_solved = tl.load(record.notes + STATUS) == FOUND
+        factor = tl.where(is_sound, 1.0, float("nan"))
         _write_parts(record, scores, tile, target, columns, is_solved, factor, dead)
 
 
@@ -161,10 +157,8 @@ def write_for_trees(
             )
             tl.store(values + first + number, tl.where(is_sound, value, float("nan")))
     if per_part is not None:
-        tile, target = (
-            own_tile(head_tile, word_tile, label_tile),
-            per_part + item * nodes * columns * labels,
-        )
+        tile = own_tile(head_tile, word_tile, label_tile)
+        target = per_part + item * nodes * columns * labels
         weight = tl.where(is_sound, tl.full((), 0, tl.float64), float("nan"))
         for number in range(tl.where(counts, trees, 0)):
             share = _tree_at(

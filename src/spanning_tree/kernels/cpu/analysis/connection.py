@@ -42,7 +42,6 @@ def glance(ends: Indices) -> tuple[int, int, bool]:
     for edge in range(len(ends)):
         a, b = ends[edge, 0], ends[edge, 1]
         least, most, links = min(least, min(a, b)), max(most, max(a, b)), links + (a != b)
-        balance += (a - b) * (
-            (a + b) * 0x1E3779B97F4A7C15 >> 20 | 1
-        )  # An edge's reverse cancels it.
+        # An edge's reverse cancels it.
+        balance += (a - b) * ((a + b) * 0x1E3779B97F4A7C15 >> 20 | 1)
     return least, most, balance == 0 and links > 0

@@ -99,6 +99,5 @@ class Skeleton:
 
 
 def _restore(ends: Indices, components: Indices, roots: Indices, *options: Any) -> Skeleton:
-    return Skeleton(
-        ends.copy(), components.copy(), roots.copy(), *options
-    )  # They may be read-only.
+    """Unpickled arrays may be read-only, so they are copied."""
+    return Skeleton(ends.copy(), components.copy(), roots.copy(), *options)

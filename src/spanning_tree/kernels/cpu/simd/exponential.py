@@ -100,9 +100,8 @@ def split_binary(value: Vector) -> tuple[Vector, Vector]:
 def log(value: Vector) -> Vector:
     """The logarithm of a finite number that is not negative."""
     form, (mantissa, twos) = FORMATS[value.element], split_binary(value)
-    ratio = (mantissa - 1) / (
-        mantissa + 1
-    )  # The logarithm is twice its inverse hyperbolic tangent.
+    # The logarithm is twice its inverse hyperbolic tangent.
+    ratio = (mantissa - 1) / (mantissa + 1)
     square, result = ratio * ratio, ratio.filled(2 / (2 * form.log_terms - 1))
     for term in reversed(range(form.log_terms - 1)):
         result = result.times_plus(square, 2 / (2 * term + 1))

@@ -37,10 +37,8 @@ class Decoder(Staged):
 
     @staticmethod
     def lay_out(arena: Arena, call: Call, nodes: Vector) -> Decoder:
-        live, tops = (
-            arena.take("int32", 3 * EdgeParts.most_cells(call) + 3),
-            arena.take("float64", nodes),
-        )
+        live = arena.take("int32", 3 * EdgeParts.most_cells(call) + 3)
+        tops = arena.take("float64", nodes)
         bests, leaders, numbers = (arena.take("int32", nodes) for _ in range(3))
         return Decoder(live, bests, leaders, numbers, tops, arena.take("int64", nodes))
 

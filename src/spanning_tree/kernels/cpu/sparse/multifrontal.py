@@ -156,9 +156,8 @@ class Factorisation(Staged):
     def removal(
         self, graph: Graph, front: Front, arcs: Matrix, undivided: Matrix | None = None
     ) -> Removal:
-        first_head = (graph.call.program.single_root != 0) & (
-            front.kept > 1
-        )  # Not for the last word.
+        # Not for the last word.
+        first_head = (graph.call.program.single_root != 0) & (front.kept > 1)
         return Removal(
             graph.call, arcs, front.kept, front.size, first_head.to("int64"), index(1), undivided
         )

@@ -18,7 +18,7 @@ from ..simd.control import Variable, choose, when
 from ..simd.dual import derivative_of
 from ..simd.exponential import Precise, exact_product
 from ..simd.numbers import Number
-from ..simd.vector import Vector, any_lane, is_finite, minimum, total, where
+from ..simd.vector import Vector, any_lane, is_finite, maximum, minimum, total, where
 from .kernel import Sum, value_at
 
 PerChunk = Callable[[Weighed, Chunk], Any]
@@ -105,10 +105,10 @@ class Covariance:
             size.value += total(extent.value).to("float64")
             summed.value += total(exact_product(means.to("float64"), column.arcs))
         # Seeds of about 1 neither underflow nor overflow.
-        is_usual = (size.value > 1e-30) & (size.value < math.inf) | (size.value > 1e-290) & (
-            self._least == 0
-        )
-        graph.notes.scale = minimum(where(is_usual, size.value, 1), 1e300)
+        least = where(self._least == 0, 1e-290, 1e-30)
+        is_usual = (size.value > least) & ((size.value < math.inf) | (self._least == 0))
+        most = ranges.MOST_SCALE[numbers.element]
+        graph.notes.scale = minimum(where(is_usual, size.value, 1), most)
         return summed.value
 
     def x(self, weighed: Weighed, chunk: Chunk) -> Number:
@@ -118,6 +118,9 @@ class Covariance:
         if not self._is_centred:
             inverse = (1 / self._graph.notes.scale).to(numbers.element)
             value = ((x.high - weighed.column.load(self._graph.per_column[2])) + x.low) * inverse
+            if not numbers.can_underflow:  # A part with the least score has a weight, and an x.
+                most = -ranges.LOWEST["float64"]
+                value = where(is_finite(x.high), minimum(maximum(value, -most), most), value)
             moves = [move * inverse for move in moves]
         return numbers.moving(where(usable, value, 0), [where(usable, move, 0) for move in moves])
 

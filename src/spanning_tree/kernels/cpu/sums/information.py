@@ -110,7 +110,7 @@ class Likelihood(Entropy):
         if graph.numbers.can_underflow:
             graph.fail(gap != 0, RETRY)
             return
-        narrow(other, gap, self.WIDE_GAP)
+        narrow(other, gap, ranges.WIDE_GAP)
 
         def masks(weighed: Weighed, chunk: Chunk) -> Vector:
             return other.split(other.of(weighed.column, narrowed=False)(chunk))[0]

@@ -65,7 +65,6 @@ class Sum(Task):
 
     NO_TREE_VALUE: ClassVar[float] = -math.inf
     USES_SOLVER: ClassVar[bool] = True
-    WIDE_GAP: ClassVar[float] = ranges.WIDE_GAP
 
     @classmethod
     def of(cls, request: Request) -> Self:
@@ -88,6 +87,9 @@ class Sum(Task):
     def run(self, work: Work) -> None:
         raise NotImplementedError
 
+    def survey(self, graph: Graph, decoder: Any) -> None:
+        survey(graph, decoder)
+
     def solver_of(self, algorithms: Any) -> Any:
         return algorithms.Solver
 
@@ -108,9 +110,8 @@ class Sum(Task):
         in_lanes = size.is_crowd and solver.TAKES_LANES
         layouts = [True] * in_lanes + [False] * (not (in_lanes and size.is_small))
         plain = [numbers.of_order(order) for numbers in [FLOAT32] * starts_short + [FLOAT64]]
-        return *(Rung(numbers, layout) for numbers in plain for layout in layouts), Rung(
-            WIDE.of_order(order)
-        )
+        quick = [Rung(numbers, layout) for numbers in plain for layout in layouts]
+        return *quick, Rung(WIDE.of_order(order))
 
     @staticmethod
     def kernel(bundle: Any, family: Family, rung: Rung, address: Vector) -> None:
@@ -173,7 +174,7 @@ class _Setup:
             centre(graph, units[graph.slot])
             if decoder is not None:
                 with when(graph.notes.status == FOUND):
-                    survey(graph, decoder, self.bundle[0].WIDE_GAP)
+                    self.bundle[0].survey(graph, decoder)
             if solver is not None:
                 weigh(graph)
         for number, task in enumerate(self.bundle):

@@ -9,7 +9,9 @@ from typing import Any, Self
 from ... import ranges, roles
 from ...families import Family
 from ...operations import Request
-from ..graph import RETRY, Graph, Needs, Weighed, fill_cells
+from ...status import FOUND
+from ..centring import narrow_any_mask
+from ..graph import RETRY, Graph, Needs, Weighed, fill_cells, survey
 from ..parts.base import Chunk
 from ..simd.control import Variable, span, when
 from ..simd.dual import derivative_of
@@ -47,7 +49,6 @@ class LogMarginals(Sum):
     """
 
     HAS_WEIGHT = True
-    WIDE_GAP = ranges.WIDEST_GAP  # Narrowing would move the logs of parts that are far below.
 
     @classmethod
     def of(cls, request: Request) -> Self:
@@ -58,6 +59,13 @@ class LogMarginals(Sum):
         directions = roles.DIRECTIONS[: self.directions]
         arrays = directions if self.is_value else (roles.COTANGENT, *directions)
         return Needs(arrays, directions, True, not self.is_value)
+
+    def survey(self, graph: Graph, decoder: Any) -> None:
+        # Narrowing a lesser gap would move the logs of parts that are far below.
+        survey(graph, decoder, ranges.WIDEST_GAP)
+        if graph.numbers.form == "wide":  # The derivatives of a log that needs a mask are tame.
+            with when(graph.notes.status == FOUND):
+                narrow_any_mask(graph.centring)
 
     def solver_of(self, algorithms: Any) -> Any:
         return getattr(algorithms, "RelativeSolver", algorithms.Solver)
@@ -143,7 +151,8 @@ def _seed(graph: Graph, watch: _Watch) -> None:
     for weighed in graph.columns():
         for chunk in weighed:
             size.value += total(abs(cotangent(weighed, chunk))).to("float64")
-    graph.notes.scale = where((size.value > 1e-30) & (size.value < 1e300), size.value, 1)
+    most = ranges.MOST_SCALE[numbers.element]
+    graph.notes.scale = where(size.value > 1e-30, minimum(size.value, most), 1)
     inverse = (1 / graph.notes.scale).to(numbers.element)
 
     def seed(weighed: Weighed, chunk: Chunk) -> Number:
@@ -223,8 +232,7 @@ class Tempered(Sum):
 
             def tempered(weighed: Weighed, chunk: Chunk) -> Vector:
                 centred = centring.of(weighed.column, narrowed=False)(chunk)
-                count, rest = centring.split(centred)
-                value = maximum(count * new_mask + (rest.high + rest.low) * factor, lowest)
+                value = maximum(centring.tempered(centred, factor, new_mask), lowest)
                 return where(centred.high > -math.inf, value, -math.inf)
 
             _write(graph, tempered, 0.0)
