@@ -12,15 +12,27 @@ from typing import Any
 from llvmlite import ir
 
 from ..simd.control import Variable, new_function, repeat_while, span, when
-from ..simd.memory import Pointer
+from ..simd.memory import Pointer, stack_cells
 from ..simd.records import Cell, Record
 from ..simd.staging import ELEMENTS, emit
 from ..simd.vector import Vector, as_register, where
 from .process import WORDS_PER_WORKER, this_process
-from .system import address_of, call_address, exchange, read_shared, replace, system_call
+from .system import (
+    CAN_PLACE_THREADS,
+    address_of,
+    call_address,
+    exchange,
+    read_shared,
+    replace,
+    system_call,
+)
 
 _IDLE, _ASLEEP, _OFFERED, _WORKING = range(4)
-_TURNS_AWAKE = 400  # About 0.1 ms. Waking a thread can take longer than a batch of sentences.
+# About 0.1 ms, since waking a thread can take longer than a batch of sentences. A worker does not
+# yield meanwhile: beside a busy thread, each yield would cost it a whole time slice.
+_TURNS_AWAKE = 200_000
+
+_WORDS_OF_CORES = 16  # Of a `cpu_set_t`.
 
 
 class _Worker(Record):
@@ -28,6 +40,8 @@ class _Worker(Record):
     alarm = Cell()  # A lock that is held while there is no reason to wake.
     function = Cell()
     argument = Cell()
+    thread = Cell()  # -1 if it could not be started.
+    avoided_core = Cell()
 
 
 def c_function(body: Any, arity: int) -> Vector:
@@ -50,8 +64,6 @@ def _serve(address: Vector) -> None:
         with when(turns.value > _TURNS_AWAKE), when(replace(worker.cells, _IDLE, _ASLEEP)):
             system_call("lock", worker.alarm, 1)
             turns.value = 0
-        with when(turns.value > 0):
-            system_call("yield")
 
 
 def _worker(number: Vector) -> _Worker:
@@ -65,8 +77,22 @@ def _start_workers(count: Vector) -> None:
         worker.state, worker.alarm = _IDLE, system_call("new_lock")
         system_call("lock", worker.alarm, 1)
         # If the system has no thread to give, this worker simply never takes an offer.
-        system_call("start_thread", c_function(_serve, 1), worker.cells.address)
+        worker.thread = system_call("start_thread", c_function(_serve, 1), worker.cells.address)
+        worker.avoided_core = -1
         process.started_workers = number + 1
+
+
+def _keep_off_this_core(worker: _Worker) -> None:
+    """When another library's idle threads spin on every core, as OpenBLAS's do after each product,
+    Linux wakes a worker on its caller's core, where it is of no help.
+    """
+    core = system_call("current_core").to("int32").to("int64")
+    with when((core != worker.avoided_core) & (core >= 0) & (worker.thread != -1)):
+        worker.avoided_core, cores = core, stack_cells("int64", _WORDS_OF_CORES)
+        size = 8 * _WORDS_OF_CORES
+        with when(system_call("allowed_cores", 0, size, cores.address).to("int32") == 0):
+            cores[core >> 6] &= ~(as_register(1) << (core & 63))
+            system_call("allow_cores", worker.thread, size, cores.address)  # It refuses no cores.
 
 
 def fork_join(function: Vector, argument: Vector, threads: Vector, _: Vector) -> None:
@@ -79,6 +105,8 @@ def fork_join(function: Vector, argument: Vector, threads: Vector, _: Vector) ->
     for number in span(helpers):
         worker = _worker(number)
         worker.function, worker.argument = function, argument
+        if CAN_PLACE_THREADS:
+            _keep_off_this_core(worker)
         with when(exchange(worker.cells, _OFFERED) == _ASLEEP):
             system_call("unlock", worker.alarm)
     call_address(function, (argument,))

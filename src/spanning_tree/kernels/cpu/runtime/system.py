@@ -29,6 +29,11 @@ if sys.platform == "win32":
     _FUNCTIONS["yield"] = ctypes.windll.kernel32.SwitchToThread
 else:
     _FUNCTIONS["yield"] = ctypes.CDLL(None).sched_yield
+CAN_PLACE_THREADS = sys.platform == "linux"
+if CAN_PLACE_THREADS:
+    _FUNCTIONS["current_core"] = ctypes.CDLL(None).sched_getcpu
+    _FUNCTIONS["allowed_cores"] = ctypes.CDLL(None).sched_getaffinity
+    _FUNCTIONS["allow_cores"] = ctypes.CDLL(None).pthread_setaffinity_np
 for _name, _function in _FUNCTIONS.items():
     llvmlite.binding.add_symbol(
         f"spanning_tree_{_name}", ctypes.cast(_function, ctypes.c_void_p).value
