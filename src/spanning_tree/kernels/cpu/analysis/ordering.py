@@ -16,20 +16,21 @@ from typing import Any
 import numpy as np
 
 from ..simd.bridge import routine
-from .packing import Indices, as_int, blank, filled
+from .packing import Indices, as_int, blank, borrowed, filled
 
 # A node's fields, side by side so that they share a cache line. An element keeps its size as its
 # degree. A variable's weight is the nodes that it stands for, and is negated in the new element.
 _BEGIN, _LENGTH, _ELEMENTS, _WEIGHT, _DEGREE, _STAMP, _NEXT, _PREVIOUS = range(8)
 _PATIENCE = 150  # Steps for each arc. Meshes take about a tenth of this.
 _FLOPS_PER_STEP = 300
+_FEW = 48  # It is quicker to remove this many nodes as one dense matrix than to order them.
 
 
 @routine
 def _load(starts: Indices, neighbours: Indices, is_left_out: Indices) -> Any:
     """Number the nodes breadth first, which keeps neighbours close in memory, and list them."""
     count = len(is_left_out)
-    nodes = np.zeros((count, 8), np.int32)
+    nodes = filled(8 * count, 0).reshape(count, 8)
     lists = blank(3 * len(neighbours) + 2 * count)
     originals, numbers = blank(count), filled(count, 0)
     found, done, free = 0, 0, 0
@@ -218,23 +219,16 @@ def _compact(nodes: Indices, lists: Indices, pivots: Indices, free: int) -> int:
 
 
 @routine
-def minimum_degree(
-    starts: Indices, neighbours: Indices, is_left_out: Indices, most_dense: int
-) -> Any:
-    """Order a graph, less some nodes. More than `most_dense` nodes cannot be one dense matrix.
-
-    Returns each node's step, or -1 if it is not ordered. For each step, returns the step that takes
-    in its element or -1, and that element's size.
-    """
-    nodes, lists, originals, first_free = _load(starts, neighbours, is_left_out)
+def _choose_pivots(owned: Any, first_free: int, most_dense: int) -> int:
+    """Remove a variable of the least degree, while that pays. Returns the number of pivots."""
+    nodes, lists, firsts = borrowed(owned[0]), borrowed(owned[1]), borrowed(owned[2])
+    pivots, parents = borrowed(owned[3]), borrowed(owned[4])
+    tables = parents, borrowed(owned[5]), borrowed(owned[6]), borrowed(owned[7])
     count = left = len(nodes)
-    firsts, pivots = filled(count + 1, -1), blank(count)
-    parents, merged, marks = filled(count, -1), filled(count, -1), filled(count, -1)
-    tables = parents, merged, filled(1 << 12, -1), marks
     for variable in range(count):
         _enlist(nodes, firsts, variable)
     free, least, now, done, steps, largest = first_free, 0, 2, 0, 0, 0
-    while left and (
+    while left > _FEW and (
         steps < _PATIENCE * (first_free + 1000)
         or (left <= most_dense and steps * _FLOPS_PER_STEP < float(left) ** 3)
     ):
@@ -252,6 +246,24 @@ def minimum_degree(
         largest = max(largest, nodes[pivot, _DEGREE])
         pivots[done], done, free = pivot, done + 1, free + nodes[pivot, _LENGTH]
         now = now + largest + 1
+    return done
+
+
+@routine
+def minimum_degree(
+    starts: Indices, neighbours: Indices, is_left_out: Indices, most_dense: int
+) -> Any:
+    """Order a graph, less some nodes. More than `most_dense` nodes cannot be one dense matrix.
+
+    Returns each node's step, or -1 if it is not ordered. For each step, returns the step that takes
+    in its element or -1, and that element's size.
+    """
+    nodes, lists, originals, first_free = _load(starts, neighbours, is_left_out)
+    count = len(nodes)
+    firsts, pivots, buckets = filled(count + 1, -1), blank(count), filled(1 << 12, -1)
+    parents, merged, marks = filled(count, -1), filled(count, -1), filled(count, -1)
+    owned = nodes, lists, firsts, pivots, parents, merged, buckets, marks
+    done = _choose_pivots(owned, first_free, most_dense)
     return _by_step(nodes, pivots[:done], parents, merged, originals, len(is_left_out))
 
 

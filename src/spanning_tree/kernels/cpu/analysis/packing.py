@@ -4,9 +4,13 @@ from __future__ import annotations
 
 from typing import Any, TypeAlias
 
+import numba
 import numpy as np
+from numba import types
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from ..runtime.system import prefer_huge_pages
 from ..simd.bridge import routine
 
 Indices: TypeAlias = NDArray[Any]
@@ -15,7 +19,9 @@ as_int: Any = np.int64  # Numba compiles a routine once for each width of intege
 
 @routine
 def blank(count: int) -> Indices:
-    return np.empty(count, np.int32)
+    indices = np.empty(count, np.int32)
+    prefer_huge_pages(as_int(indices.ctypes.data), as_int(indices.nbytes))
+    return indices
 
 
 @routine
@@ -24,6 +30,19 @@ def filled(count: int, value: int) -> Indices:
     for i in range(count):
         indices[i] = value
     return indices
+
+
+@intrinsic
+def _as_pointer(_: Any, address: Any) -> Any:
+    return types.voidptr(address), lambda context, builder, _, values: builder.inttoptr(
+        values[0], context.get_value_type(types.voidptr)
+    )
+
+
+@routine
+def borrowed(array: Indices) -> Indices:
+    """A view that does not keep the array alive, so passing it to a routine counts no reference."""
+    return numba.carray(_as_pointer(array.ctypes.data), array.shape, array.dtype)
 
 
 def numbered(sections: Any) -> Any:

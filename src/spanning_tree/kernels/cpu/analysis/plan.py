@@ -58,7 +58,7 @@ def _list_arcs(node_starts: Indices, tree: Any, leaves: Indices, shared: int) ->
     count = len(positions) + (shared - 1) * (len(node_starts) - 1)
     nodes, starts = filled(count, -1), filled(count + 1, 0)
     cell_starts = filled(count + 1, 0)
-    listed, cells, free = np.empty((len(arcs), 2), np.int32), blank(len(arcs) // 2), 0
+    listed, cells, free = blank(2 * len(arcs)).reshape(len(arcs), 2), blank(len(arcs) // 2), 0
     owned = 0
     for component in range(len(node_starts) - 1):
         first, stop = node_starts[component], node_starts[component + 1]

@@ -18,7 +18,7 @@ from ..simd.staging import ELEMENTS, emit
 from ..simd.vector import Vector, as_register, where
 from .process import WORDS_PER_WORKER, this_process
 from .system import (
-    CAN_PLACE_THREADS,
+    IS_LINUX,
     address_of,
     call_address,
     exchange,
@@ -105,7 +105,7 @@ def fork_join(function: Vector, argument: Vector, threads: Vector, _: Vector) ->
     for number in span(helpers):
         worker = _worker(number)
         worker.function, worker.argument = function, argument
-        if CAN_PLACE_THREADS:
+        if IS_LINUX:
             _keep_off_this_core(worker)
         with when(exchange(worker.cells, _OFFERED) == _ASLEEP):
             system_call("unlock", worker.alarm)

@@ -13,10 +13,12 @@ import llvmlite.binding
 from llvmlite import ir
 
 from ..simd.bridge import staged
+from ..simd.control import when
 from ..simd.memory import Pointer
 from ..simd.staging import ELEMENTS, call_symbol, emit
 from ..simd.vector import Vector, index
 
+_PAGE, _WORTH_HUGE_PAGES, _MADV_HUGEPAGE = 1 << 16, 1 << 22, 14
 _FUNCTIONS = {
     "allocate": ctypes.pythonapi.PyMem_RawMalloc,
     "release": ctypes.pythonapi.PyMem_RawFree,
@@ -29,8 +31,9 @@ if sys.platform == "win32":
     _FUNCTIONS["yield"] = ctypes.windll.kernel32.SwitchToThread
 else:
     _FUNCTIONS["yield"] = ctypes.CDLL(None).sched_yield
-CAN_PLACE_THREADS = sys.platform == "linux"
-if CAN_PLACE_THREADS:
+IS_LINUX = sys.platform == "linux"
+if IS_LINUX:
+    _FUNCTIONS["advise"] = ctypes.CDLL(None).madvise
     _FUNCTIONS["current_core"] = ctypes.CDLL(None).sched_getcpu
     _FUNCTIONS["allowed_cores"] = ctypes.CDLL(None).sched_getaffinity
     _FUNCTIONS["allow_cores"] = ctypes.CDLL(None).pthread_setaffinity_np
@@ -50,6 +53,15 @@ def lasting_words(count: int) -> Any:
 def system_call(name: str, *arguments: Any) -> Vector:
     words = (index(argument).value for argument in arguments)
     return Vector(call_symbol(f"spanning_tree_{name}", ELEMENTS["int64"], *words), "int64")
+
+
+@staged
+def prefer_huge_pages(address: Vector, byte_count: Vector) -> None:
+    """As NumPy does for its arrays. Faults and misses of small pages can cost a third of a call."""
+    if IS_LINUX:
+        with when(byte_count >= _WORTH_HUGE_PAGES):
+            start = (index(address) + (_PAGE - 1)) & -_PAGE
+            system_call("advise", start, byte_count - _PAGE, _MADV_HUGEPAGE)
 
 
 @staged

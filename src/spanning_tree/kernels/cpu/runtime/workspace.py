@@ -14,10 +14,10 @@ from typing import Any
 from ..simd.control import Variable, choose, outlined, when
 from ..simd.memory import Matrix, Numbers, Pointer, row_stride
 from ..simd.numbers import NumberType
-from ..simd.vector import ITEM_BYTES, Vector, index
+from ..simd.vector import ITEM_BYTES, Vector, index, where
 from .call import OUT_OF_MEMORY, OVERRAN_MEMORY, Call
 from .process import Process, this_process
-from .system import exchange, system_call
+from .system import exchange, prefer_huge_pages, system_call
 
 _LINE, _GUARD = 64, 0x5A5A_C3C3_0FF0_A55A
 # One block between these sizes is kept for the next call. The allocator would give it back to the
@@ -82,6 +82,7 @@ def allocate(call: Call, byte_count: Vector) -> Vector:
     address = choose(fits, lambda: system_call("allocate", byte_count + 1), lambda: 0)
     with when(address == 0):
         call.stop(OUT_OF_MEMORY, byte_count)
+    prefer_huge_pages(address, where(address == 0, 0, byte_count))
     return address
 
 
