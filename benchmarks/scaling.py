@@ -8,6 +8,7 @@ from networks import triangulation
 from timing import milliseconds, print_header, print_row, seconds
 
 from spanning_tree import DirectedTrees, ProjectiveTrees, SparseTrees
+from spanning_tree.kernels.cpu.runtime.process import Process, settings
 
 GRAPHS, WORDS, TREES = 32, 40, 10
 METHODS = {
@@ -25,8 +26,9 @@ METHODS = {
 
 
 def time_and_memory(call):
-    """Seconds, and the most bytes held. A block that was kept from an earlier call is left out."""
+    """Seconds, and the most bytes held."""
     call()
+    settings[Process.spare_block] = 0  # A block that an earlier call kept would not be counted.
     tracemalloc.start()
     call()
     peak = tracemalloc.get_traced_memory()[1]

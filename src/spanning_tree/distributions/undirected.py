@@ -80,8 +80,10 @@ class UndirectedTrees(DenseTrees[ArrayT, ArrayT]):
         constant, xp = self._backend.constant, self._backend.xp
         if combine == "maxima":
             return xp.maximum(values, values.mT)
-        total, most = values + values.mT, 1 if combine == "chances" else math.inf
-        return total - constant(xp.where(total > most, total - most, 0.0))  # From rounding alone.
+        total = values + values.mT
+        if combine == "add":
+            return total
+        return total - (constant(total).clip(min=1) - 1)  # Rounding alone can take a sum past 1.
 
     def _from_above(self, values: Array) -> Array:
         node = node_numbers(self._backend, self._nodes, self._scores)

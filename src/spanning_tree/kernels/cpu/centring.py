@@ -21,7 +21,7 @@ from typing import Any
 from .. import ranges
 from .parts.base import Chunk, Column, View
 from .simd.best import SCORE_UNIT
-from .simd.control import Variable, choose, outlined, span, when
+from .simd.control import Variable, choose, outlined, repeat_while, when
 from .simd.exponential import Precise, exact_product, exact_sum, two_sum
 from .simd.memory import Pointer
 from .simd.records import Cell, Record
@@ -220,9 +220,14 @@ def find_offsets(centring: Centring) -> Vector:
 def _mask_and_tame(centring: Centring, reach: Vector) -> tuple[Vector, Vector]:
     """Read the scores within `reach` of 0 as whole masks and a rest, and give the size of each."""
     # Three passes find the largest score that can matter, the mask, and the largest rest.
-    found = Variable((reach.zero(), reach.zero()))
-    for stage in span(3):
-        largest, mask = found.value
+    # Only the first is needed if no score is large enough to be a mask.
+    found, stages = Variable((reach.zero(), reach.zero())), Variable(0)
+    least = ranges.mask_room(centring.parts.arcs_in_tree.to("float64"), 0)
+    with repeat_while(
+        lambda: (stages.value < 3) & ((stages.value != 1) | (found.value[0] > least))
+    ):
+        (largest, mask), stage = found.value, stages.value
+        stages.value += 1
         extreme = Variable(reach.filled(-math.inf))
         for column in centring.parts.columns():
             centred = centring.of(column, narrowed=False)

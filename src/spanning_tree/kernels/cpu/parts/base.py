@@ -29,6 +29,7 @@ class Chunk:
     from_root: Any
     cell: Any = None
     cell_lanes: int = 1
+    may_be_used: Any = True  # False for the parts that no tree of the family has.
 
     def _place(self, view: View) -> Scalars:
         steps = [step * stride for step, stride in zip(self.position, view.strides)]

@@ -40,9 +40,10 @@ class Parts(DenseParts):
                     count = where(h < word, word - h, h - word)
                     for i in span(0, count, lanes):
                         live, cell = lane_numbers(lanes) < count - i, self.cell(h, word) + i
-                        yield Chunk(
-                            self.numbers, (h, word, leftmost + i), live, h == 0, cell, lanes
-                        )
+                        takes_many = (h > 0) | (self.call.program.single_root == 0)
+                        usable = takes_many | (lane_numbers(lanes) + i == 0)
+                        position = h, word, leftmost + i
+                        yield Chunk(self.numbers, position, live, h == 0, cell, lanes, usable)
 
             yield Column(word, 1, True, lanes, chunks)
 

@@ -135,7 +135,7 @@ class _Watch:
         gradient = chunk.of_cell(self._graph.gradient)
         if self._graph.numbers.can_underflow:
             is_sure = (gradient.rounded() >= self._least) & (gradient.rounded() < math.inf)
-            self._doubt.value |= any_lane(is_allowed & ~is_sure)
+            self._doubt.value |= any_lane(is_allowed & ~is_sure & chunk.may_be_used)
         return is_allowed & ~gradient.is_zero()
 
     def judge(self) -> None:
