@@ -5,6 +5,7 @@ import re
 import pytest
 from gpu.compiler import compiling, step_loop
 from libraries import require
+from packaging.version import Version
 
 from spanning_tree import DirectedTrees, LabeledTrees
 from spanning_tree.kernels.operations import Request
@@ -42,7 +43,8 @@ def test_the_loss_takes_five_launches_and_one_barrier_a_step(uninterpreted, labe
     kernels, operators = launches_of(step, 90)
     assert (len(kernels), operators) == (4, ["aten::mul_"])
     loop = step_loop(kernels[1].ptx)
-    assert loop.count("bar.sync") == 1
+    is_older = Version(require("triton").__version__) < Version("3.9")
+    assert 1 <= loop.count("bar.sync") <= 1 + is_older
     # It reads the four pivot rows, two columns to a thread, and has no other matrix in memory.
     assert (loop.count("ld.global"), loop.count("ld.local")) == (8, 0)
     # Threads read what others wrote a step before, which the read-only cache could miss.
