@@ -368,3 +368,43 @@ def test_the_gradient_of_a_float32_mean_near_the_greatest_float(library, rng):
     twin, huge = Family(True).enumerated(scores), library.array(3e38 * f)
     found = library.gradient(lambda s: Family(True).trees(s).expectation(huge), scores)
     np.testing.assert_allclose(found / 3e38, twin.covariance(twin.sums(f)), atol=1e-5)
+
+
+@each_dtype
+@each_family
+def test_log_prob_when_the_masks_of_a_tree_add_up_past_the_least_float(family, dtype):
+    trees = family.trees(np.full(family.shape(3), np.finfo(dtype).min, dtype))
+    count = len(family.enumerated(np.zeros(family.shape(3))).scores)
+    assert trees.log_prob(trees.argmax()) == pytest.approx(-np.log(count))
+    assert trees.renyi_entropy(2) == pytest.approx(np.log(count), 1e-5)
+
+
+def ranked_scores(build, tame, is_masked, mask, count):
+    """The scores, under a mask of -300, of the trees in the order that another mask gives."""
+    trees = build(np.where(is_masked, mask, tame).astype(tame.dtype)).top_k(count)[0]
+    twin = build(np.where(is_masked, -300, tame).astype(tame.dtype))
+    return twin.score(trees), twin.top_k(count)[1]
+
+
+@each_dtype
+@each_family
+def test_trees_that_need_the_least_score_are_ranked_too(family, dtype, rng):
+    for _ in range(20):
+        tame = family.valid(rng.normal(size=family.shape(3))).astype(dtype)
+        tame[family.valid(rng.normal(size=tame.shape)) < -0.7] = -np.inf
+        is_masked = (family.valid(rng.normal(size=tame.shape)) < -0.3) & np.isfinite(tame)
+        if family.trees(tame).log_count() >= 0:
+            found = ranked_scores(family.trees, tame, is_masked, MASKS[-1], 20)
+            np.testing.assert_allclose(*found, 1e-6)
+
+
+@each_dtype
+@pytest.mark.parametrize("directed", [False, True])
+def test_sparse_trees_that_need_the_least_score_are_ranked_too(directed, dtype, rng):
+    for _ in range(200):
+        edges, tame = rng.integers(6, size=(7, 2)), rng.normal(size=7).astype(dtype)
+        graph = SparseTrees(edges, tame, directed=directed, forest=True, mirrored=False)
+        if graph.log_count() >= 0:
+            is_masked, least = rng.random(7) < 0.4, np.finfo(dtype).min
+            found = ranked_scores(graph.with_scores, tame, is_masked, least, 12)
+            np.testing.assert_allclose(*found, 1e-6)

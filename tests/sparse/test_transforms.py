@@ -5,7 +5,7 @@ import pytest
 from libraries import require, to_numpy
 from numpy.testing import assert_allclose, assert_array_equal
 
-from spanning_tree import SparseTrees
+from spanning_tree import NoTreeError, SparseTrees
 
 EDGES = np.array([[0, 1], [1, 2], [2, 0], [2, 3], [3, 1], [0, 3], [4, 5], [5, 4], [5, 6], [6, 4]])
 METHODS = {
@@ -50,6 +50,13 @@ def test_jit_vmap_and_passing_a_distribution(forest, rng):
     assert_array_equal(jax.vmap(lambda t: t.argmax())(trees), trees.argmax())
     with pytest.raises(TypeError, match="must be concrete"):
         jax.jit(lambda edges: SparseTrees(edges, scores[0], directed=True).entropy())(EDGES)
+
+
+@pytest.mark.parametrize("options", [{"directed": False}, {"directed": True, "root": 0}])
+def test_a_graph_in_pieces_is_refused_under_jit_too(options):
+    jax, trees = require("jax"), SparseTrees([[0, 1], [2, 3]], [0.0, 0], **options)
+    with pytest.raises(NoTreeError, match="forest=True"):
+        jax.jit(lambda scores: trees.with_scores(scores).marginals())(np.zeros(2))
 
 
 def test_torch_compile_takes_each_graph_that_it_is_given(rng):

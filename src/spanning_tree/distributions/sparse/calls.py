@@ -211,15 +211,16 @@ class EdgeTrees(TreeDistribution[ArrayT, ArrayT]):
         if is_seen and not self._surely_has_trees():
             statuses = self._constant()._call("best_tree")[1]
             self._require_trees(self._backend.xp.where(statuses == NO_TREE, statuses, FOUND), True)
+        elif not (is_seen or self._backend.is_compiling() or self._graph.skeleton.has_tree):
+            raise failures.explain(self._graph, np.ones(len(self._graph.edges), np.bool_), ())
 
     def _comparable(self, other: Any) -> tuple[Self, Any]:
         if not isinstance(other, EdgeTrees):
             raise TypeError(f"other is a {type(other).__name__}, not a {type(self).__name__}.")
         if not self._graph.has_same_trees(other._graph):
             raise ValueError("other must have the same edges in the same order, nodes and root.")
-        return self._expanded("other", other.batch_shape), other._expanded(
-            "other", self.batch_shape
-        )
+        ours = self._expanded("other", other.batch_shape)
+        return ours, other._expanded("other", self.batch_shape)
 
     def _surprise(self, operation: str, other: Any) -> Array:
         surprise, xp = super()._surprise(operation, other), self._backend.xp

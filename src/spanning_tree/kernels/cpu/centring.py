@@ -181,16 +181,30 @@ def _favourite(a: tuple[Precise, Vector, Vector], b: tuple[Precise, Vector, Vect
     return where((x.high > y.high) | ((x.high == y.high) & ties), a, b)
 
 
+def least_score(centring: Centring) -> Vector:
+    """The least that is finite, if that is below 0."""
+    least = Variable(centring.parts.numbers.floats_of(0))
+    for column in centring.parts.columns():
+        for chunk in column:
+            score = chunk.read(centring.scores)
+            least.value = minimum(folded(where(score > -math.inf, score, 0), minimum), least.value)
+    return least.value
+
+
 @outlined
-def find_offsets(centring: Centring) -> Vector:
-    """Fill in the bests and the offsets. Say whether the scores are free of NaN and +inf."""
+def find_offsets(centring: Centring, floor: Vector | None = None) -> Vector:
+    """Fill in the bests and the offsets. Say whether the scores are free of NaN and +inf.
+
+    A column with no arc but a single root's gets the `floor` as its best, or else the least float.
+    """
     parts, offsets, numbers = centring.parts, centring.offsets, centring.parts.numbers
     nothing, lanes = numbers.floats_of(-math.inf), parts.column_lanes
     blank = nothing.spread(lanes)
     favourite = Variable((Precise(blank, blank.zero()), lane_numbers(lanes).filled(1), blank))
     is_sound = Variable(True)
+    floor = nothing.filled(ranges.LOWEST[numbers.element]) if floor is None else floor
     for column in parts.columns():
-        best = Variable(nothing.spread(column.chunk_lanes).filled(ranges.LOWEST[numbers.element]))
+        best = Variable(floor.spread(column.chunk_lanes))
         root, bad = Variable(nothing.spread(column.chunk_lanes)), Variable(best.value != best.value)
         for chunk in column:
             score = chunk.read(centring.scores, -math.inf)

@@ -8,7 +8,7 @@ from typing import Any
 
 from ... import ranges, roles
 from ...families import Family
-from ...status import BAD_INPUT, FOUND
+from ...status import BAD_INPUT, FOUND, NO_TREE
 from ..graph import Graph, Needs, Weighed
 from ..parts.base import Chunk
 from ..runtime.call import Call
@@ -102,18 +102,22 @@ class Normaliser(LogPartition):
 def _given(
     family: Family, graph: Graph, number: Vector, tree: Pointer
 ) -> tuple[Vector, Precise, Vector]:
-    """Read a tree. Returns its status, its centred score, and its score as it is."""
+    """Read a tree. Returns its status, its centred score, and its score as it is.
+
+    The status is NO_TREE if it has a forbidden part, since a sum of masks can be -inf too.
+    """
     centring, parts = graph.centring, graph.parts
     status = algorithms_of(family).read_tree(graph.parts, number, tree)
     zero = as_register(0.0)
-    centred, raw = Variable(Precise(zero, zero)), Variable(zero)
+    centred, raw, is_allowed = Variable(Precise(zero, zero)), Variable(zero), Variable(True)
     with when(status == FOUND):
         for word in span(1, parts.arcs_in_tree + 1):
             column, chunk = parts.one(tree, word)
             part = centring.of(column)(chunk).to("float64")
             centred.value += Precise(part.high, where(part.high > -math.inf, part.low, 0))
-            raw.value += chunk.read(centring.scores).to("float64")
-    return status, centred.value, raw.value
+            score = chunk.read(centring.scores).to("float64")
+            raw.value, is_allowed.value = raw.value + score, is_allowed.value & (score > -math.inf)
+    return where(is_allowed.value, status, NO_TREE), centred.value, raw.value
 
 
 class Score(Sum):
@@ -133,7 +137,7 @@ class Score(Sum):
         """Each given tree's number, its value, and whether it counts in a gradient: 1, 0 or NaN."""
         for number in span(tree_count(work.call)):
             status, centred, raw = _given(work.family, graph, number, work.tree)
-            is_possible = (status == FOUND) & (raw > -math.inf)
+            is_possible = status == FOUND
             value = where(is_possible, self._value(graph, centred, raw), -math.inf)
             share = where(status == BAD_INPUT, math.nan, is_possible.to("float64"))
             yield number, where(status == BAD_INPUT, math.nan, value), share
@@ -184,7 +188,8 @@ class LogProb(LogPartition, Score):
 
     def _value(self, graph: Graph, centred: Precise, raw: Vector) -> Vector:
         # Only rounding could put a tree's score above log Z.
-        return minimum(graph.centring.widened(centred - graph.notes.log_z).high, 0)
+        value = minimum(graph.centring.widened(centred - graph.notes.log_z).high, 0)
+        return where(centred.high > -math.inf, value, -math.inf)
 
     def run(self, work: Work) -> None:
         for graph, gradient, scale in self._solved(work):

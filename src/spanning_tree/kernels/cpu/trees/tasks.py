@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 from ... import ranges, roles
 from ...families import Family
 from ...status import FOUND
+from ..centring import find_offsets, least_score, narrow_any_mask
 from ..graph import RETRY, Graph, Graphs, Needs, Room, centre, survey, weigh
 from ..ladder import climb, record_progress
 from ..randomness import new_stream
@@ -65,6 +66,9 @@ class _TreeTask(Task):
     ) -> Any:
         raise NotImplementedError
 
+    def survey(self, graph: Graph, decoder: Any) -> Vector:
+        return survey(graph, decoder)
+
     def run(self, graph: Graph, decoder: Any, memory: Any) -> None:
         """Write the trees of a graph whose scores are sound, or else change its status."""
         raise NotImplementedError
@@ -92,7 +96,7 @@ class _TreeTask(Task):
             centre(graph, units[0])
             with when(graph.notes.status == FOUND):
                 if decoder is not None:
-                    is_narrowed = survey(graph, decoder)
+                    is_narrowed = task.survey(graph, decoder)
                 with when(is_narrowed if numbers == BEST else True):
                     weigh(graph)
                 with when(graph.notes.status == FOUND):
@@ -124,6 +128,14 @@ class BestTree(_TreeTask):
 @dataclasses.dataclass(frozen=True)
 class _Listed(_TreeTask):
     IS_RACE = False
+
+    def survey(self, graph: Graph, decoder: Any) -> Vector:
+        """Later trees can need a mask that the best avoids, and must keep their order."""
+        find_offsets(graph.centring, least_score(graph.centring))  # So there is no second mask.
+        survey(graph, decoder)
+        with when(graph.notes.status == FOUND):
+            narrow_any_mask(graph.centring)
+        return graph.centring.offsets.shrinking != 1
 
     def _lay_out(self, arena: Arena, call: Call, size: Vector, family: Family) -> tuple[Any, ...]:
         listing = Listing.lay_out(arena, _count(call), size)
