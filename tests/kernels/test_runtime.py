@@ -170,6 +170,27 @@ def test_a_child_that_is_forked_during_compilation_can_compile(tmp_path):
     assert run_python(code, NUMBA_CACHE_DIR=str(tmp_path)) == ["0"]
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_child_that_is_forked_during_an_ordering_can_order():
+    code = """
+        import multiprocessing, threading, time
+        node = np.arange(700**2).reshape(700, 700)
+        edges = np.vstack([np.c_[n[1:].ravel(), n[:-1].ravel()] for n in (node, node.T)])
+        def count(edges):
+            return st.SparseTrees(edges, np.zeros(len(edges)), directed=False).log_count()
+        count([[0, 1]])
+        threading.Thread(target=count, args=(edges,)).start()
+        for _ in range(5):
+            time.sleep(0.03)
+            child = multiprocessing.get_context("fork").Process(target=count, args=([[0, 1]],))
+            child.start()
+            child.join(20)
+            print(child.exitcode)
+            child.kill()
+    """
+    assert run_python(code) == ["0"] * 5
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 def test_a_sparse_call_leaves_sigterm_to_its_handler():
     code = """

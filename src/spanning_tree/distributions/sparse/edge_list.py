@@ -7,7 +7,6 @@ root in each component, which has a single child and an arc to every node. Those
 from __future__ import annotations
 
 import copy
-import functools
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -15,6 +14,7 @@ import numpy as np
 
 from ...backends import NUMPY, backend_of
 from ...backends.interface import Array
+from ...kernels.caching import cached_property
 from ...kernels.cpu.analysis.connection import connect, glance
 from ...kernels.cpu.analysis.skeleton import Skeleton
 from ...kernels.cpu.runtime.capacity import require_memory
@@ -79,7 +79,7 @@ class EdgeList:
     def name_of(self, node: Any) -> Hashable:
         return int(node) if self.names is None else self.names[node]
 
-    @functools.cached_property
+    @cached_property
     def components(self) -> Array:
         """Each node's, numbered in the order of their least nodes."""
         return connect(self.edges, self.nodes)[0]
@@ -97,7 +97,7 @@ class EdgeList:
     def is_rootless(self) -> bool:
         return self.directed and self.roots is None
 
-    @functools.cached_property
+    @cached_property
     def kept_rows(self) -> Array:
         """For each edge: the row that stands for it, which is the first of a mirrored pair."""
         rows = np.arange(len(self.edges))

@@ -11,11 +11,11 @@ Given its arc, a label is chosen by its *share* of that weight, whatever the res
 
 from __future__ import annotations
 
-import functools
 import math
 from typing import Any
 
 from .. import roles
+from ..caching import cached_property
 from ..families import FAMILIES
 from .job import Array, Job
 
@@ -27,29 +27,29 @@ class Arcs:
         self._job, self._xp, self._scores = job, job.xp, job.arrays[role]
         self.tops = self._xp.max(self._scores, axis=-1)
 
-    @functools.cached_property
+    @cached_property
     def leads(self) -> Array:
         """Each label's score less the top."""
         tops = self.tops[..., None]
         return self._xp.where(self._xp.isfinite(tops), self._scores - tops, -math.inf)
 
-    @functools.cached_property
+    @cached_property
     def _weights(self) -> Array:
         return self._xp.exp(self.leads)
 
-    @functools.cached_property
+    @cached_property
     def _sums(self) -> Array:
         return self._xp.sum(self._weights, axis=-1, keepdims=True).clip(min=1)
 
-    @functools.cached_property
+    @cached_property
     def shares(self) -> Array:
         return self._weights / self._sums
 
-    @functools.cached_property
+    @cached_property
     def log_shares(self) -> Array:
         return self.leads - self._xp.log(self._sums)
 
-    @functools.cached_property
+    @cached_property
     def summed(self) -> Array:
         return self._xp.concat([self.tops, self._xp.log(self._sums)[..., 0]], axis=-1)
 

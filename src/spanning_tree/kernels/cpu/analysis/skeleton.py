@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import numpy as np
 
+from ...caching import cached_property
 from ...operations import Request
 from ..programs import run_on_cpu
 from ..runtime.capacity import memory_limit
@@ -39,11 +39,11 @@ class Skeleton:
     def __reduce__(self) -> Any:
         return _restore, (self.ends, self.components, self.roots, self.directed, self.root_children)
 
-    @functools.cached_property
+    @cached_property
     def graph(self) -> Indices:
         return arrange(self.ends, self.components, self.roots, self.directed, self.root_children)
 
-    @functools.cached_property
+    @cached_property
     def _fronts(self) -> tuple[Indices, float, float]:
         return grow_fronts(self.graph, 1 + self.directed, _MOST_DENSE)
 
@@ -55,7 +55,7 @@ class Skeleton:
     def fits(self) -> bool:
         return self._fronts[1] <= 16 * _MOST_DENSE**2
 
-    @functools.cached_property
+    @cached_property
     def has_tree(self) -> bool:
         """If no edge is masked."""
         if not self.directed:
@@ -74,16 +74,16 @@ class Skeleton:
         except MemoryError:
             raise fills_in("Even its plan is too large") from None
 
-    @functools.cached_property
+    @cached_property
     def plan(self) -> Indices:
         return self._planned(False)
 
-    @functools.cached_property
+    @cached_property
     def paired_plan(self) -> Indices:
         """For `sparse.outside`."""
         return self._planned(True)
 
-    @functools.cached_property
+    @cached_property
     def joined(self) -> Skeleton:
         """One component with the same trees: all the roots are made one node."""
         if len(self.roots) == 1:
