@@ -32,6 +32,7 @@ _IDLE, _ASLEEP, _OFFERED, _WORKING = range(4)
 # yield meanwhile: beside a busy thread, each yield would cost it a whole time slice.
 _TURNS_AWAKE = 200_000
 
+_TURNS_BETWEEN_LOOKS = 1 << 15
 _WORDS_OF_CORES = 16  # Of a `cpu_set_t`.
 
 
@@ -95,6 +96,37 @@ def _keep_off_this_core(worker: _Worker) -> None:
             system_call("allow_cores", worker.thread, size, cores.address)  # It refuses no cores.
 
 
+def _time_worked(worker: _Worker) -> Vector:
+    clock, time = stack_cells("int32", 1), stack_cells("int64", 2)
+    system_call("clock_of", worker.thread, clock.address)
+    system_call("read_clock", clock[0], time.address)
+    return time[0] * 10**9 + time[1]
+
+
+def _lend_this_core(worker: _Worker) -> None:
+    core, cores = worker.avoided_core, stack_cells("int64", _WORDS_OF_CORES)
+    with when(core >= 0):
+        cores.clear(_WORDS_OF_CORES)
+        cores[(core >> 6) % _WORDS_OF_CORES] = as_register(1) << (core & 63)
+        system_call("allow_cores", worker.thread, 8 * _WORDS_OF_CORES, cores.address)
+        worker.avoided_core = -1
+
+
+def _wait_for(worker: _Worker) -> None:
+    """Yield only to a worker that has lost its core, since any other would take a time slice."""
+    turns, worked = Variable(0), Variable(-1)
+    with repeat_while(lambda: read_shared(worker.cells) == _WORKING):
+        turns.value += 1
+        with when(turns.value % _TURNS_BETWEEN_LOOKS == 0):
+            if IS_LINUX:
+                before, worked.value = worked.value, _time_worked(worker)
+                with when(worked.value == before):
+                    _lend_this_core(worker)
+                    system_call("yield")
+            else:
+                system_call("yield")
+
+
 def fork_join(function: Vector, argument: Vector, threads: Vector, _: Vector) -> None:
     """Call `function(argument)` here and on up to `threads` - 1 workers, like `GOMP_parallel`."""
     process = this_process()
@@ -111,9 +143,7 @@ def fork_join(function: Vector, argument: Vector, threads: Vector, _: Vector) ->
             system_call("unlock", worker.alarm)
     call_address(function, (argument,))
     for number in span(helpers):
-        state = _worker(number).cells
-        withdrawn = replace(state, _OFFERED, _IDLE)
-        with when(~withdrawn), repeat_while(lambda: read_shared(state) == _WORKING):
-            system_call("yield")
+        with when(~replace(_worker(number).cells, _OFFERED, _IDLE)):
+            _wait_for(_worker(number))
     with when(helpers > 0):
         exchange(taken, 0)

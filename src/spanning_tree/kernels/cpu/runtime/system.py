@@ -36,6 +36,8 @@ if IS_LINUX:
     _FUNCTIONS["advise"] = ctypes.CDLL(None).madvise
     _FUNCTIONS["current_core"] = ctypes.CDLL(None).sched_getcpu
     _FUNCTIONS["allowed_cores"] = ctypes.CDLL(None).sched_getaffinity
+    _FUNCTIONS["clock_of"] = ctypes.CDLL(None).pthread_getcpuclockid
+    _FUNCTIONS["read_clock"] = ctypes.CDLL(None).clock_gettime
     _FUNCTIONS["allow_cores"] = ctypes.CDLL(None).pthread_setaffinity_np
 for _name, _function in _FUNCTIONS.items():
     llvmlite.binding.add_symbol(
