@@ -258,14 +258,13 @@ def _mask_and_tame(centring: Centring, reach: Vector) -> tuple[Vector, Vector]:
 
 
 @outlined
-def narrow(centring: Centring, gap: Vector, wide_gap: float) -> Vector:
-    """Decide how to narrow scores whose best tree is `gap` below 0, and say whether to at all."""
+def narrow(centring: Centring, gap: Vector, wide_gap: float) -> None:
+    """Decide how to narrow scores whose best tree is `gap` below 0."""
     offsets, arcs = centring.offsets, centring.parts.arcs_in_tree.to("float64")
     offsets.gap = gap
     with when(gap > wide_gap * SCORE_UNIT):
         mask, tame = _mask_and_tame(centring, 1.5 * gap)
         _choose_narrowing(offsets, tame, mask, arcs)
-    return offsets.shrinking != 1
 
 
 def narrow_any_mask(centring: Centring) -> None:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from .. import ranges, roles
 from ..roles import Role
 from ..status import BAD_INPUT, FOUND
-from .centring import Centring, Offsets, find_offsets, narrow
+from .centring import Centring, Offsets, find_offsets, narrow, narrow_any_mask
 from .parts.base import Chunk, Column, View
 from .runtime.call import Call
 from .runtime.workspace import Arena
@@ -259,13 +259,20 @@ def weigh(graph: Graph) -> None:
     fill_cells(graph, graph.weights, Weighed.fresh_weight)
 
 
-def survey(graph: Graph, decoder: Any, wide_gap: float = ranges.WIDE_GAP) -> Vector:
+def survey(
+    graph: Graph, decoder: Any, wide_gap: float = ranges.WIDE_GAP, any_mask: bool = False
+) -> Vector:
     """Learn from the best tree whether there is any, its root child, and the gap that it crosses.
 
-    Returns whether the scores are narrowed from now on.
+    Returns whether the scores are narrowed from now on. With `any_mask`, so is a huge mask that the
+    best tree avoids.
     """
     scored = graph.as_type(BEST)
     weigh(scored)
     status, score, child = decoder.best(scored)
     graph.notes.status, graph.notes.reference = status, child
-    return narrow(scored.centring, where(status == FOUND, -score, 0), wide_gap)
+    narrow(scored.centring, where(status == FOUND, -score, 0), wide_gap)
+    if any_mask:
+        with when(status == FOUND):
+            narrow_any_mask(graph.centring)
+    return graph.centring.offsets.shrinking != 1

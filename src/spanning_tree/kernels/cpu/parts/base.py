@@ -10,7 +10,7 @@ from ..runtime.call import Scalars
 from ..simd.memory import Numbers, Pointer
 from ..simd.numbers import Number, NumberType
 from ..simd.staging import Staged
-from ..simd.vector import Vector, folded, where
+from ..simd.vector import Vector, folded
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,9 +49,6 @@ class Chunk:
 
     def of_cell(self, cells: Numbers) -> Number:
         return (cells + self.cell).load(self.cell_lanes)
-
-    def only_live(self, number: Number) -> Number:
-        return where(self.live, number, number.zero())
 
 
 @dataclasses.dataclass(frozen=True)

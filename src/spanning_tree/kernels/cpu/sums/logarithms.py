@@ -9,8 +9,6 @@ from typing import Any, Self
 from ... import ranges, roles
 from ...families import Family
 from ...operations import Request
-from ...status import FOUND
-from ..centring import narrow_any_mask
 from ..graph import RETRY, Graph, Needs, Weighed, fill_cells, survey
 from ..parts.base import Chunk
 from ..simd.control import Variable, span, when
@@ -62,10 +60,8 @@ class LogMarginals(Sum):
 
     def survey(self, graph: Graph, decoder: Any) -> None:
         # Narrowing a lesser gap would move the logs of parts that are far below.
-        survey(graph, decoder, ranges.WIDEST_GAP)
-        if graph.numbers.form == "wide":  # The derivatives of a log that needs a mask are tame.
-            with when(graph.notes.status == FOUND):
-                narrow_any_mask(graph.centring)
+        # The derivatives of a log that needs a mask are tame, so any mask is narrowed for them.
+        survey(graph, decoder, ranges.WIDEST_GAP, any_mask=graph.numbers.form == "wide")
 
     def solver_of(self, algorithms: Any) -> Any:
         return getattr(algorithms, "RelativeSolver", algorithms.Solver)

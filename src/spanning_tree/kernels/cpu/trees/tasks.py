@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from ... import ranges, roles
 from ...families import Family
 from ...status import FOUND
-from ..centring import find_offsets, least_score, narrow_any_mask
+from ..centring import find_offsets, least_score
 from ..graph import RETRY, Graph, Graphs, Needs, Room, centre, survey, weigh
 from ..ladder import climb, record_progress
 from ..randomness import new_stream
@@ -132,10 +132,7 @@ class _Listed(_TreeTask):
     def survey(self, graph: Graph, decoder: Any) -> Vector:
         """Later trees can need a mask that the best avoids, and must keep their order."""
         find_offsets(graph.centring, least_score(graph.centring))  # So there is no second mask.
-        survey(graph, decoder)
-        with when(graph.notes.status == FOUND):
-            narrow_any_mask(graph.centring)
-        return graph.centring.offsets.shrinking != 1
+        return survey(graph, decoder, any_mask=True)
 
     def _lay_out(self, arena: Arena, call: Call, size: Vector, family: Family) -> tuple[Any, ...]:
         listing = Listing.lay_out(arena, _count(call), size)
