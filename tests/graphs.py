@@ -5,6 +5,8 @@ import itertools
 import numpy as np
 from libraries import require
 
+from spanning_tree import SparseTrees
+
 KINDS = {
     "undirected": {"directed": False, "root": None},
     "rooted": {"directed": True, "root": 2},
@@ -43,3 +45,8 @@ def ring_with_chords(rng, nodes, chords, directed):
     ring = np.c_[np.arange(nodes), np.roll(np.arange(nodes), 1)]
     edges = np.r_[ring, rng.integers(0, nodes, (chords, 2))]
     return np.unique(edges if directed else np.sort(edges), axis=0)
+
+
+def complete_graph(scores, root=0):
+    edges = np.argwhere(~np.eye(len(scores), dtype=bool))
+    return SparseTrees(edges, scores[tuple(edges.T)], directed=True, root=root), edges
